@@ -1,0 +1,61 @@
+"""blindrx: a blind radio receiver. Names are imported on first use, so that the command starts at once."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from blindrx.analysis import analyze
+    from blindrx.coding.classifier.frames import classify_code
+    from blindrx.coding.classifier.stream import classify_stream
+    from blindrx.coding.classifier.table import CodeTable
+    from blindrx.coding.code import ConvolutionalCode
+    from blindrx.coding.identify import identify_code
+    from blindrx.coding.match import CodeMatch
+    from blindrx.coding.matrix import MatrixCode
+    from blindrx.errors import InputError
+    from blindrx.modulation.table import MODULATIONS
+    from blindrx.results import Analysis, Burst, Signal
+
+_HOMES = {
+    "MODULATIONS": "modulation.table",
+    "Analysis": "results",
+    "Burst": "results",
+    "CodeMatch": "coding.match",
+    "CodeTable": "coding.classifier.table",
+    "ConvolutionalCode": "coding.code",
+    "InputError": "errors",
+    "MatrixCode": "coding.matrix",
+    "Signal": "results",
+    "analyze": "analysis",
+    "classify_code": "coding.classifier.frames",
+    "classify_stream": "coding.classifier.stream",
+    "identify_code": "coding.identify",
+}
+
+__all__ = [
+    "MODULATIONS",
+    "Analysis",
+    "Burst",
+    "CodeMatch",
+    "CodeTable",
+    "ConvolutionalCode",
+    "InputError",
+    "MatrixCode",
+    "Signal",
+    "analyze",
+    "classify_code",
+    "classify_stream",
+    "identify_code",
+]
+
+
+def __getattr__(name: str) -> Any:
+    if name == "learning":
+        return import_module("blindrx.learning")
+    if name not in _HOMES:
+        raise AttributeError(f"module 'blindrx' has no attribute {name!r}")
+    return getattr(import_module(f"blindrx.{_HOMES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return __all__

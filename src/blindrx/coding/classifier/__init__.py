@@ -1,0 +1,1 @@
+"""HMT-Net's task: the rate and constraint length of short frames, among a fixed table of codes."""

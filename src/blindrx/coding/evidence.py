@@ -1,0 +1,97 @@
+"""How much better a given code explains a stream than anything without a code does."""
+
+from dataclasses import dataclass
+from functools import cache, cached_property
+
+import numpy as np
+
+from blindrx.arrays import Array
+from blindrx.coding.checks import inversion_signatures
+from blindrx.coding.code import ConvolutionalCode
+from blindrx.coding.likelihood import segment_bits, stream_gains
+from blindrx.coding.standards import standard_inversions
+from blindrx.coding.stream import Stream
+from blindrx.regimes import best_regimes, runs
+
+_MOST_READING_STATES = 2**18
+"""Where alignments · inversions · states is larger, only the standards' own inversions are tried."""
+
+
+@dataclass(frozen=True)
+class Stretch:
+    """Soft bits `start` to `stop` follow the code, as if the stream's first bit were `offset` into a period."""
+
+    start: int
+    stop: int
+    offset: int
+    inversion: int
+
+
+@cache
+def readings(code: ConvolutionalCode) -> tuple[Array, Array]:
+    """Every distinguishable (offset, inversion). Of equivalent inversions the more usual one is kept."""
+    outputs, trellis = len(code.generators), code.trellis
+    masks = standard_inversions(code)
+    if not masks or trellis.period * trellis.states << outputs <= _MOST_READING_STATES:
+        masks += [0, (1 << outputs) - 1, *sorted(range(1 << outputs), key=lambda mask: (mask.bit_count(), -mask))]
+    signatures = inversion_signatures(code)
+    distinct: dict[int, int] = {}
+    for mask in masks:
+        distinct.setdefault(signatures[mask], mask)
+    return np.tile(np.arange(trellis.period), len(distinct)), np.repeat(list(distinct.values()), trellis.period)
+
+
+class Fit:
+    """One code, without inversions, tried on one stream at every alignment and inversion.
+
+    Packets restart the code, slips move it and headers interrupt it. So the stream is cut into stretches,
+    each with its own reading or none, and every stretch pays for describing where it is and how it is read.
+    """
+
+    def __init__(self, code: ConvolutionalCode, stream: Stream) -> None:
+        self.code, self.stream = code, stream
+        self._offsets, self._inversions = readings(code)
+        self.t = stream.expectations(float(code.rate))
+        self._gains = stream_gains(code.trellis, self.t, self._offsets, self._inversions)
+        self._edges = np.arange(self._gains.shape[1] + 1) * segment_bits(code.trellis)
+        self._entry_cost = float(np.log(self._gains.size)) + 2
+        self._path, self._gain = best_regimes(self._gains, self._entry_cost)
+
+    @cached_property
+    def stretches(self) -> list[Stretch]:
+        """Where the stream is made of code words, whether or not their data is dull."""
+        return [
+            Stretch(
+                round(self._edges[start]),
+                min(round(self._edges[stop]), len(self.t)),
+                int(self._offsets[self._path[start]]),
+                int(self._inversions[self._path[start]]),
+            )
+            for start, stop in runs(self._path)
+        ]
+
+    @cached_property
+    def evidence(self) -> float:
+        """Log-likelihood ratio in nats against the best model without a code; 0 where the code is no help."""
+        if self._gain <= 0:
+            return 0.0
+        excess = self._gains - np.diff(np.interp(self._edges, *self.stream.uncoded))
+        path, gain = best_regimes(excess, self._entry_cost)
+        # A shift-register sequence that fits at one alignment fits at all of them. Coded data does not.
+        elsewhere = (self._offsets[:, None] != self._offsets[path]) & (path >= 0)
+        gain -= best_regimes(np.where(elsewhere, excess, -self._entry_cost), self._entry_cost)[1]
+        return gain if gain > 0 and self._every_output_helps(path) else 0.0
+
+    def _every_output_helps(self, path: Array) -> bool:
+        """A code that shares only some generators with the true one fits better without the others."""
+        trellis = self.code.trellis
+        if trellis.outputs < 3:
+            return True
+        reading = np.bincount(path[path >= 0]).argmax()
+        offset, inversion, inside = self._offsets[[reading]], self._inversions[[reading]], path == reading
+        outputs = np.resize(np.roll(np.nonzero(trellis.keep)[1], -offset[0]), len(self.t))
+        return all(
+            stream_gains(trellis, self.t * (outputs != j), offset, inversion)[0, inside].sum()
+            < self._gains[reading, inside].sum()
+            for j in range(trellis.outputs)
+        )

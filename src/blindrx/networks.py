@@ -1,0 +1,68 @@
+"""Running trained networks with ONNX Runtime, without PyTorch."""
+
+import json
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import lru_cache
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from blindrx.arrays import Array
+from blindrx.errors import InputError, naming
+from blindrx.files import check_version
+
+MODEL_FORMAT = 1
+METADATA_KEY = "blindrx"
+_WEIGHTS = Path(__file__).with_name("weights")
+_BATCH = 64
+
+
+@dataclass(frozen=True)
+class Network:
+    """An exported model. `description` says which task it does and how its input is made."""
+
+    session: Any
+    description: dict[str, Any]
+
+    def probabilities(self, frames: Array, prepare: Callable[[Array], Array]) -> dict[str, Array]:
+        """Each head's class probabilities, (N, classes). `prepare` turns a batch of frames into input."""
+        classes = self.description["classes"]
+        heads = {o.name: np.empty((len(frames), len(classes[o.name])), np.float32) for o in self.session.get_outputs()}
+        for start in range(0, len(frames), _BATCH):
+            inputs = {"frames": prepare(frames[start : start + _BATCH])}
+            for result, values in zip(heads.values(), self.session.run(None, inputs), strict=True):
+                result[start : start + _BATCH] = values
+        return heads
+
+
+def load_network(model: str | Path, task: str) -> Network:
+    """Open a shipped model by name, a training run's folder, or an ONNX file that blindrx exported."""
+    shipped = sorted(path.parent.name for path in _WEIGHTS.glob("*/model.onnx"))
+    path = _WEIGHTS / model if model in shipped else Path(model)
+    path = path / "model.onnx" if path.is_dir() else path
+    with naming(model):
+        if not path.is_file():
+            raise InputError(f"no such model; give a run's folder, its model.onnx, or one of: {', '.join(shipped)}")
+        network = _open(path.resolve(), path.stat().st_mtime_ns)
+        if network.description["task"] != task:
+            raise InputError(f"this model classifies by {network.description['task']}, not by {task}")
+    return network
+
+
+@lru_cache(maxsize=4)
+def _open(path: Path, modified: int) -> Network:
+    """`modified` is only part of the cache key, so that a retrained model is read again."""
+    import onnxruntime
+
+    options = onnxruntime.SessionOptions()
+    options.log_severity_level = 3
+    options.add_session_config_entry("session.intra_op.allow_spinning", "0")
+    try:
+        session = onnxruntime.InferenceSession(path.read_bytes(), options, providers=["CPUExecutionProvider"])
+    except Exception as error:  # ONNX Runtime's exceptions share no narrower base.
+        raise InputError("not a usable ONNX model") from error
+    description = json.loads(session.get_modelmeta().custom_metadata_map.get(METADATA_KEY, "{}"))
+    check_version(description.get("format_version"), MODEL_FORMAT)
+    return Network(session, description)
