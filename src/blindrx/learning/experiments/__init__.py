@@ -1,0 +1,1 @@
+"""The papers' experiments, each from training to tables and plots."""

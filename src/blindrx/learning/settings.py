@@ -1,0 +1,46 @@
+"""How a network is trained."""
+
+from dataclasses import dataclass
+
+from blindrx.errors import InputError
+
+
+@dataclass(frozen=True)
+class Recipe:
+    """The defaults are HMT-Net's, from Table 2 and section 3.1.5 of its paper."""
+
+    learning_rate: float = 1e-3
+    batch_size: int = 64
+    """Frames in a step, over all processes together."""
+    epochs: int = 60
+    epoch_frames: int | None = None
+    """Frames between validations. None is one pass over the training set."""
+    schedule: str = "plateau"
+    """"plateau", or "cosine" for runs too short to reach one."""
+    plateau_factor: float = 0.2
+    plateau_patience: int = 0
+    """Epochs without improvement that are tolerated before the learning rate drops."""
+    stop_patience: int = 10
+    loss_weights: tuple[float, ...] | None = None
+    """A fixed weight for each task. None adapts them by the paper's moving average."""
+    seed: int = 0
+
+    def __post_init__(self) -> None:
+        if self.schedule not in ("plateau", "cosine"):
+            raise InputError(f"unknown schedule {self.schedule!r}; choose plateau or cosine")
+        for name in ("learning_rate", "batch_size", "epochs", "epoch_frames"):
+            if (value := getattr(self, name)) is not None and not value > 0:
+                raise InputError(f"{name.replace('_', ' ')} must be positive, not {value}")
+        if self.loss_weights and not (min(self.loss_weights) >= 0 and sum(self.loss_weights) > 0):
+            raise InputError(f"loss weights must not be negative or all zero: {self.loss_weights}")
+
+
+@dataclass(frozen=True)
+class Resources:
+    """What one call of the trainer may use. A run can be resumed with other resources."""
+
+    minutes: float | None = None
+    devices: int = 1
+    """Processes on each machine: one for each GPU, or that many on the CPU."""
+    nodes: int = 1
+    progress: bool = True
