@@ -14,10 +14,11 @@ def naming(subject: object, *causes: type[Exception]) -> Iterator[None]:
 
     `causes` are further exception types by which a library reports a bad file.
     """
+    failures = (InputError, OSError, *causes)
     try:
         yield
     except UnicodeError as error:
         raise InputError(f"{subject}: not UTF-8 text") from error
-    except (InputError, OSError, *causes) as error:
+    except failures as error:
         cause = getattr(error, "strerror", None) or getattr(error, "error_string", None) or str(error)
         raise InputError(f"{subject}: {cause.strip().partition(chr(10))[0]}") from error

@@ -1,5 +1,7 @@
 """Cutting a sequence into stretches, each explained by one of several models."""
 
+from itertools import pairwise
+
 import numpy as np
 
 from blindrx.arrays import Array
@@ -21,7 +23,7 @@ def best_regimes(gains: Array, entry_cost: float, change_cost: float | None = No
 def runs(values: Array) -> list[tuple[int, int]]:
     """(start, stop) of every stretch of equal values that are not negative."""
     edges = np.flatnonzero(np.diff(values, prepend=-1, append=-1)).tolist()
-    return [(start, stop) for start, stop in zip(edges, edges[1:], strict=False) if values[start] >= 0]
+    return [(start, stop) for start, stop in pairwise(edges) if values[start] >= 0]
 
 
 @kernel

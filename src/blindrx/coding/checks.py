@@ -82,7 +82,8 @@ def _dual_basis(code: Code, width: int) -> list[int]:
     # Each column carries its own position along, so a column that cancels leaves a check behind.
     basis: dict[int, int] = {}
     _insert(
-        (int.from_bytes(np.packbits(column).tobytes()) << width | 1 << i for i, column in enumerate(columns)), basis
+        (int.from_bytes(np.packbits(column).tobytes()) << width | 1 << i for i, column in enumerate(columns)),
+        basis,
     )
     return sorted(word for top, word in basis.items() if top <= width)
 

@@ -74,9 +74,7 @@ class ConvolutionalCode:
         if not 2 <= len(taps) <= MAX_OUTPUTS or min(taps) < 1:
             raise InputError(f"a code needs 2 to {MAX_OUTPUTS} positive generators, not {taps}")
         if not 2 <= max(taps).bit_length() <= MAX_CONSTRAINT_LENGTH:
-            raise InputError(
-                f"constraint length {max(taps).bit_length()} is outside 2 to {MAX_CONSTRAINT_LENGTH}"
-            )
+            raise InputError(f"constraint length {max(taps).bit_length()} is outside 2 to {MAX_CONSTRAINT_LENGTH}")
         if len(flips) != len(taps):
             raise InputError(f"inverted has {len(flips)} entries for {len(taps)} generators")
         if puncturing is not None:

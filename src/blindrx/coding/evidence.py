@@ -33,7 +33,11 @@ def readings(code: ConvolutionalCode) -> tuple[Array, Array]:
     outputs, trellis = len(code.generators), code.trellis
     masks = standard_inversions(code)
     if not masks or trellis.period * trellis.states << outputs <= _MOST_READING_STATES:
-        masks += [0, (1 << outputs) - 1, *sorted(range(1 << outputs), key=lambda mask: (mask.bit_count(), -mask))]
+        masks += [
+            0,
+            (1 << outputs) - 1,
+            *sorted(range(1 << outputs), key=lambda mask: (mask.bit_count(), -mask)),
+        ]
     signatures = inversion_signatures(code)
     distinct: dict[int, int] = {}
     for mask in masks:

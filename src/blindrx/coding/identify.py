@@ -19,6 +19,7 @@ THRESHOLD = 12.0
 _DECISIVE = 60.0
 """With this much, a longer look at the stream would not change the answer."""
 _CLOSE = 5.0
+_TRUSTED_ESN0_DB = 10.0
 _LONG_CONSTRAINT = 10
 
 
@@ -29,13 +30,15 @@ class _Stage:
     codes: Sequence[ConvolutionalCode]
     windows: int
     differential: bool = False
+    trusting: bool = False
+    """Believe even the small soft bits. Fading can make a clean stream's magnitudes look like noise."""
 
 
 @dataclass(frozen=True)
 class _Candidate:
     evidence: float
     source: int
-    differential: bool
+    stream: Stream
     code: ConvolutionalCode
 
 
@@ -62,15 +65,19 @@ def identify_among(
         return None
     table = standard_codes() if codes is None else tuple(dict.fromkeys(code.with_inversion(0) for code in codes))
     streams = [Stream.of(source) for source in sources]
-    naming_cost = np.log(2 * max(len(table), 1) * len(sources))
+    naming_cost = np.log(3 * max(len(table), 1) * len(sources))
     found: list[_Candidate] = []
     for stage in _stages(table, len(sources[0])):
         for source, whole in enumerate(streams):
-            stream = replace(whole, differential=stage.differential).best_windows(stage.windows)
+            if stage.trusting and whole.esn0_db > _TRUSTED_ESN0_DB - 6:
+                continue
+            esn0_db = _TRUSTED_ESN0_DB if stage.trusting else whole.esn0_db
+            stream = replace(whole, differential=stage.differential, esn0_db=esn0_db)
+            excerpt = stream.best_windows(stage.windows)
             found += [
-                _Candidate(float(evidence), source, stage.differential, code)
+                _Candidate(float(evidence), source, stream, code)
                 for code in stage.codes
-                if (evidence := Fit(code, stream).evidence - naming_cost) > THRESHOLD
+                if (evidence := Fit(code, excerpt).evidence - naming_cost) > THRESHOLD
             ]
         if any(candidate.evidence > _DECISIVE for candidate in found):
             break
@@ -82,7 +89,7 @@ def identify_among(
     # Rounding must not choose between readings that are equivalent, so near-ties go by the table's order.
     best = min((c for c in close if c.evidence > most - 1), key=lambda c: (table.index(c.code), c.source))
     others = {c.code: Alternative(c.code, c.evidence) for c in close if c.code != best.code}
-    fit = Fit(best.code, replace(streams[best.source], differential=best.differential))
+    fit = Fit(best.code, best.stream)
     if not fit.stretches:
         return None
     return best.source, decode_fit(fit, best.evidence, tuple(others.values()))
@@ -95,4 +102,5 @@ def _stages(table: Sequence[ConvolutionalCode], length: int) -> Iterator[_Stage]
         yield _Stage(short, 2)
     yield _Stage(short, 32)
     yield _Stage(short, 8, differential=True)
+    yield _Stage(short, 4, trusting=True)
     yield _Stage([code for code in table if code not in short], 1)

@@ -28,6 +28,7 @@ def lane_gains(trellis: Trellis, stream: Array, starts: Array, inversions: Array
     inverted if bit `j` of `inversions[i]` is set. Positions outside the stream are erasures.
     """
     gains = np.empty((len(starts), segments), np.float32)
+    old, new = aligned_zeros((2, trellis.states * _LANES), np.float32)
     _forward(
         np.ascontiguousarray(stream, np.float32),
         np.ascontiguousarray(starts, np.int64),
@@ -35,7 +36,8 @@ def lane_gains(trellis: Trellis, stream: Array, starts: Array, inversions: Array
         trellis.previous,
         trellis.labels,
         trellis.keep,
-        *aligned_zeros((2, trellis.states * _LANES), np.float32),
+        old,
+        new,
         aligned_zeros((SEGMENT_STEPS * _LANES << trellis.outputs,), np.float32),
         gains,
     )
@@ -55,7 +57,7 @@ def stream_gains(trellis: Trellis, stream: Array, offsets: Array, inversions: Ar
     segments = int(np.ceil((len(stream) + trellis.period) / segment_bits(trellis)))
     # A block is a whole number both of segments and of puncturing periods.
     unit = int(np.lcm(SEGMENT_STEPS, trellis.period_steps)) // SEGMENT_STEPS
-    lead = unit * int(np.ceil(trellis.states.bit_length() / (1 - trellis.rate) / (4 * unit)))
+    lead = unit * int(np.ceil(trellis.states.bit_length() / float(1 - trellis.rate) / (4 * unit)))
     blocks = max(min(_LANES // np.gcd(_LANES, len(offsets)), segments // (2 * lead)), 1)
     if blocks == 1:
         return lane_gains(trellis, stream, -offsets, inversions, segments)

@@ -108,11 +108,13 @@ def decode_fit(fit: Fit, evidence: float, alternatives: tuple[Alternative, ...])
         reencoded[wide.start + unknown : wide.stop] = 1 - 2 * coded[unknown:].astype(np.int8)
 
     agreement = np.concatenate([(t[s.start : s.stop] * reencoded[s.start : s.stop]) for s in fit.stretches])
-    errors = np.count_nonzero(agreement < 0) / max(np.count_nonzero(agreement), 1)
+    errors = np.count_nonzero(agreement < 0) / max(int(np.count_nonzero(agreement)), 1)
     if differential:
         errors = (1 - np.sqrt(max(1 - 2 * errors, 0))) / 2
     usual = max(codes, key=lambda mask: sum(s.stop - s.start for s in fit.stretches if s.inversion == mask))
-    return CodeMatch(codes[usual], differential, evidence, float(errors), alternatives, tuple(spans), np.concatenate(parts))
+    return CodeMatch(
+        codes[usual], differential, evidence, float(errors), alternatives, tuple(spans), np.concatenate(parts)
+    )
 
 
 def _widened(stretches: list[Stretch], length: int, seam: int) -> list[Stretch]:
@@ -120,7 +122,10 @@ def _widened(stretches: list[Stretch], length: int, seam: int) -> list[Stretch]:
     joined = stretches[:1]
     for stretch in stretches[1:]:
         last = joined[-1]
-        if (stretch.offset, stretch.inversion) == (last.offset, last.inversion) and stretch.start - last.stop < 4 * _REACH:
+        if (stretch.offset, stretch.inversion) == (
+            last.offset,
+            last.inversion,
+        ) and stretch.start - last.stop < 4 * _REACH:
             joined[-1] = replace(last, stop=stretch.stop)
         else:
             joined.append(stretch)

@@ -85,5 +85,5 @@ def expectations_for_rate(unit: Array, esn0_db: float, rate: float) -> Array:
     """
     t = expectations(unit, max(esn0_db, 10 * np.log10((4**rate - 1) / 2) + 1.5))
     limit = _correctable_error_rate(rate)
-    certainty = float(np.abs(t).sum()) / max(np.count_nonzero(t), 1)
+    certainty = float(np.abs(t).sum()) / max(int(np.count_nonzero(t)), 1)
     return t * np.float32(min(1 - 0.04 * limit, (1 - 0.6 * limit) / max(certainty, 1e-9)))

@@ -32,7 +32,10 @@ def systems_using(code: ConvolutionalCode) -> tuple[str, ...]:
     names: list[str] = []
     for row in _rows(code):
         signatures = inversion_signatures(row)
-        if signatures[code.inversion] in (signatures[row.inversion], signatures[_opposite(row.inversion, code)]):
+        if signatures[code.inversion] in (
+            signatures[row.inversion],
+            signatures[_opposite(row.inversion, code)],
+        ):
             names += standards()[row]
     return tuple(dict.fromkeys(names))
 

@@ -1,0 +1,102 @@
+"""`blindrx simulate` and `blindrx demo`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from blindrx.cli.common import Overwrite, Seed
+
+_TRUTH_FORMAT = 1
+
+
+def simulate(
+    file: Annotated[Path, typer.Argument(help="The recording to write: .wav or .cf32.")],
+    modulation: Annotated[str, typer.Option(help="BPSK, QPSK, 2FSK, GMSK, 16QAM...")] = "BPSK",
+    code: Annotated[str, typer.Option(help="Such as 171,~133 or 133,171:1110, or none.")] = "171,~133",
+    sample_rate: Annotated[float, typer.Option(metavar="HZ")] = 48000,
+    symbol_rate: Annotated[float, typer.Option(metavar="BD", help="Need not divide the sample rate.")] = 4800,
+    esn0: Annotated[float, typer.Option(metavar="DB", help="Es/N0 per channel symbol.")] = 10,
+    offset: Annotated[float, typer.Option(metavar="HZ", help="Carrier offset at the start.")] = 0,
+    drift: Annotated[float, typer.Option(metavar="HZ/S", help="Carrier drift.")] = 0,
+    clock_error: Annotated[float, typer.Option(metavar="PPM", help="Error of the symbol clock.")] = 0,
+    bits: Annotated[int, typer.Option(help="Data bits in each burst.")] = 4000,
+    bursts: Annotated[int, typer.Option(help="Number of bursts.")] = 1,
+    gap: Annotated[float, typer.Option(metavar="SECONDS", help="Before, between and after bursts.")] = 0.1,
+    pulse: Annotated[str | None, typer.Option(help="rrc, sinc, rectangular or gaussian.")] = None,
+    rolloff: Annotated[float, typer.Option(help="Roll-off, or a Gaussian pulse's BT.")] = 0.35,
+    index: Annotated[float, typer.Option(help="FSK's modulation index.")] = 1.0,
+    output: Annotated[str, typer.Option(help="iq, or mono audio: ssb or fm.")] = "iq",
+    seed: Seed = 0,
+    overwrite: Overwrite = False,
+) -> None:
+    """Write a simulated recording, and its truth as FILE.truth.json."""
+    import numpy as np
+
+    from blindrx.coding.code import ConvolutionalCode
+    from blindrx.files import refuse_existing, write_json
+    from blindrx.recording.formats import write_recording
+    from blindrx.simulation import link
+    from blindrx.simulation.digital import Modulator
+
+    truth = file.parent / f"{file.name}.truth.json"
+    refuse_existing(file, overwrite)
+    refuse_existing(truth, overwrite)
+    settings = link.Link(
+        Modulator(modulation, pulse, rolloff, index),
+        None if code == "none" else ConvolutionalCode.parse(code),
+        data_bits=bits,
+        bursts=bursts,
+        gap=gap,
+        sample_rate=sample_rate,
+        symbol_rate=symbol_rate,
+        clock_error_ppm=clock_error,
+        esn0_db=esn0,
+        offset_hz=offset,
+        drift_hz_per_s=drift,
+        output=output,
+    )
+    simulation = link.simulate(settings, np.random.default_rng(seed))
+    write_recording(file, simulation.samples, sample_rate)
+    write_json(truth, {"format_version": _TRUTH_FORMAT, "seed": seed, **simulation.truth()})
+    typer.echo(f"Wrote {file} ({len(simulation.samples):,} samples at {sample_rate:g} Hz) and {truth}")
+
+
+def demo(seed: Seed = 0) -> None:
+    """Simulate a satellite's downlink, analyse it blind, and show the truth beside the result."""
+    import numpy as np
+
+    from blindrx.analysis import analyze
+    from blindrx.coding.code import ConvolutionalCode
+    from blindrx.report.terminal import show_table
+    from blindrx.simulation import link
+
+    settings = link.Link(
+        code=ConvolutionalCode.parse("171,~133"),
+        bursts=2,
+        symbol_rate=7300,
+        clock_error_ppm=150,
+        esn0_db=3,
+        offset_hz=5200,
+        drift_hz_per_s=-60,
+    )
+    simulation = link.simulate(settings, np.random.default_rng(seed))
+    signals = analyze(simulation.samples, settings.sample_rate).signals
+    if not signals or (match := signals[0].code) is None:
+        raise typer.BadParameter("no coded signal was found with this seed")
+    signal, middle = signals[0], len(simulation.samples) / settings.sample_rate / 2
+    errors = sum(link.bit_errors(match.decoded_bits, data) for data in simulation.data)
+    rows = [
+        ("Modulation", settings.modulator.modulation, signal.modulation),
+        ("Symbol rate, Bd", f"{settings.actual_symbol_rate:.1f}", f"{signal.symbol_rate:.1f}"),
+        (
+            "Frequency, Hz",
+            f"{settings.offset_hz + settings.drift_hz_per_s * middle:.0f}",
+            f"{signal.frequency:.0f}",
+        ),
+        ("Es/N0, dB", f"{settings.esn0_db:.1f}", f"{signal.esn0_db:.1f}"),
+        ("Bursts", str(settings.bursts), str(len(signal.bursts))),
+        ("Code", str(settings.code), f"{match.code} ({', '.join(match.standards)})"),
+        ("Data bits", f"{simulation.data.size:,}", f"{simulation.data.size - errors:,} right"),
+    ]
+    show_table("A simulated downlink, analysed with no hints", rows, ("", "Sent", "Found"))

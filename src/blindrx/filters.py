@@ -1,0 +1,148 @@
+"""Filtering, resampling and smoothing of whole arrays, with no delay."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from scipy import fft
+
+from blindrx.arrays import Array
+from blindrx.jit import kernel
+
+Response = Callable[[Array], Array]
+"""A filter's gain at offsets in Hz from its centre."""
+_GUARD = 0.02
+"""Zeros added before a transform, as a share of the length, so that the end does not wrap onto the start."""
+
+
+@dataclass(frozen=True, eq=False)
+class Waveform:
+    """Real or complex samples. Sample 0 is at time 0, in this waveform and in those derived from it."""
+
+    samples: Array
+    rate: float
+
+    @property
+    def is_real(self) -> bool:
+        return not np.iscomplexobj(self.samples)
+
+    @property
+    def duration(self) -> float:
+        return len(self.samples) / self.rate
+
+    def excerpt(self, start: float, stop: float) -> "Waveform":
+        return Waveform(self.samples[max(round(start * self.rate), 0) : round(stop * self.rate)], self.rate)
+
+    @cached_property
+    def _size(self) -> int:
+        return int(2 * fft.next_fast_len(int(len(self.samples) * (1 + _GUARD)) // 2 + 1, real=True))
+
+    @cached_property
+    def _spectrum(self) -> Array:
+        """From the lowest frequency up: 0 for a real waveform, minus half the rate for a complex one."""
+        if self.is_real:
+            return np.asarray(fft.rfft(self.samples, self._size, norm="forward"))
+        return np.asarray(fft.fftshift(fft.fft(self.samples, self._size, norm="forward")))
+
+    def nearest_bin(self, frequency: float) -> float:
+        """The frequency that `band` really shifts by."""
+        return round(frequency * self._size / self.rate) * self.rate / self._size
+
+    def band(self, center: float, reach: float, response: Response, rate: float) -> "Waveform":
+        """Complex samples of the band within `reach` of `center`, moved to 0 Hz, at `rate` or a little more."""
+        size, step = self._output_size(rate), self.rate / self._size
+        middle = round(center / step) + (0 if self.is_real else self._size // 2)
+        half = min(int(reach / step), (size - 1) // 2)
+        low, high = min(max(-half, -middle), 0), max(min(half + 1, len(self._spectrum) - middle), 0)
+        kept = self._spectrum[middle + low : middle + high] * response(np.arange(low, high, dtype=np.float32) * step)
+        bins = np.zeros(size, np.complex64)
+        bins[:high], bins[size + low :] = kept[-low:], kept[:-low]
+        return self._resampled(fft.ifft(bins, norm="forward", overwrite_x=True))
+
+    def lowpass(self, reach: float, response: Response, rate: float) -> "Waveform":
+        """The same around 0 Hz for a real waveform, which stays real."""
+        size, step = self._output_size(rate), self.rate / self._size
+        kept = self._spectrum[: min(int(reach / step), size // 2) + 1]
+        bins = kept * response(np.arange(len(kept), dtype=np.float32) * step)
+        return self._resampled(fft.irfft(bins, size, norm="forward"))
+
+    def _output_size(self, rate: float) -> int:
+        return int(2 * fft.next_fast_len(max(int(np.ceil(self._size * rate / self.rate / 2)), 1), real=True))
+
+    def _resampled(self, samples: Array) -> "Waveform":
+        return Waveform(
+            samples[: len(self.samples) * len(samples) // self._size], self.rate * len(samples) / self._size
+        )
+
+
+def flat_top(edge: float, taper: float) -> Response:
+    """Gain 1 up to `edge - taper`, falling as a raised cosine through 1/2 at `edge`."""
+
+    def response(offset: Array) -> Array:
+        ramp = np.clip((np.abs(offset) - np.float32(edge)) / np.float32(taper), -1, 1)
+        return np.asarray(0.5 - 0.5 * np.sin(np.float32(np.pi / 2) * ramp))
+
+    return response
+
+
+def power(samples: Array) -> Array:
+    return np.asarray(samples.real**2 + samples.imag**2 if np.iscomplexobj(samples) else samples**2)
+
+
+def phasor(cycles: Array) -> Array:
+    """exp(2·pi·j·cycles) as complex64. Whole cycles are dropped first, while the precision is there."""
+    angle = np.float32(2 * np.pi) * (cycles - np.rint(cycles)).astype(np.float32)
+    result = np.empty(angle.shape, np.complex64)
+    result.real, result.imag = np.cos(angle), np.sin(angle)
+    return result
+
+
+def spectrogram(samples: Array, size: int, hop: int, padding: int = 1) -> Array:
+    """Power in Hann windows, (windows, bins), in the FFT's order. A short input is one window."""
+    if len(samples) < size:
+        samples = np.pad(samples, ((size - len(samples)) // 2, (size - len(samples) + 1) // 2))
+    windows = np.lib.stride_tricks.sliding_window_view(samples, size)[::hop] * np.hanning(size).astype(np.float32)
+    return power((fft.fft if np.iscomplexobj(samples) else fft.rfft)(windows, size * padding))
+
+
+def smooth(values: Array, window: int, *, exclude_self: bool = False) -> Array:
+    """The mean under a triangle that has the noise gain of about 1.5·`window` equal weights.
+
+    With `exclude_self`, no value has a say in its own mean, so an estimate cannot fit that value's noise.
+    """
+    dtype = np.complex64 if np.iscomplexobj(values) else np.float32
+    pairs = np.ascontiguousarray(values, dtype).view(np.float32).reshape(len(values), np.dtype(dtype).itemsize // 4)
+    result = np.empty_like(pairs)
+    _triangle(pairs, max(min(int(window), len(values)), 2), float(exclude_self), result)
+    return result.view(dtype).ravel()
+
+
+def level_out(samples: Array, window: int) -> Array:
+    """Automatic gain control to unit power. Silence stays silent."""
+    local = smooth(power(samples), window)
+    return np.asarray(samples / np.sqrt(np.maximum(local, 1e-9 * local.max(initial=0) + 1e-30)))
+
+
+@kernel
+def _triangle(values: Array, window: int, excluded: float, result: Array) -> None:
+    """The weighted sum changes by the sum of the window ahead less the sum of the window behind.
+
+    The sums start afresh now and then, or the rounding left by a loud stretch would swamp a quiet one.
+    """
+    count, stretch = len(values), 32 * window
+    for part in range(values.shape[1]):
+        for start in range(0, count, stretch):
+            total = ahead = behind = 0.0
+            first = max(start - window, 0)
+            for i in range(first - window, min(start + stretch, count)):
+                own = np.float64(values[i, part]) if i >= first else 0.0
+                if i >= start:
+                    weight = window * (window - excluded)
+                    if i < window or i >= count - window:
+                        left, right = max(window - 1 - i, 0), max(window - count + i, 0)
+                        weight = max(weight - (left * (left + 1) + right * (right + 1)) / 2, 1.0)
+                    result[i, part] = (total - excluded * window * own) / weight
+                ahead += (values[i + window, part] if i + window < count else 0.0) - own
+                behind += own - (values[i - window, part] if i - window >= first else 0.0)
+                total += ahead - behind

@@ -1,0 +1,1 @@
+"""The modulations that blindrx knows: their names, constellations and pulses."""

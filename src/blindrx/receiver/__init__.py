@@ -1,0 +1,1 @@
+"""From one signal's samples to its modulation, symbol rate and soft bits."""

@@ -1,0 +1,68 @@
+"""Carrier recovery for any constellation, from the strongest harmonic of its phase distribution.
+
+For PSK this is the M-th power method. For QAM and APSK each symbol is weighted by how much its radius
+says about that harmonic, which is Viterbi and Viterbi's estimator with the best weighting.
+"""
+
+from dataclasses import dataclass
+from functools import cache
+
+import numpy as np
+
+from blindrx.arrays import Array
+from blindrx.filters import phasor
+from blindrx.modulation.constellations import CONSTELLATIONS
+from blindrx.modulation.mixture import posterior
+from blindrx.receiver.tones import Tone, track_tone
+
+_RADII, _ANGLES, _LARGEST_RADIUS = 96, 128, 2.4
+
+
+@dataclass(frozen=True)
+class Harmonic:
+    order: int
+    weights: Array
+    """The mean of exp(-j·order·phase) at each radius."""
+    symmetry: int
+    """How many rotations map the constellation onto itself."""
+    variance: float
+    """The noise power at which neighbouring points just separate."""
+
+    def tone(self, symbols: Array) -> Array:
+        """Unit-power symbols with the modulation taken off: a tone at `order` times the carrier."""
+        radii = np.minimum(np.abs(symbols) * (_RADII / _LARGEST_RADIUS), _RADII - 1).astype(np.intp)
+        return np.asarray(self.weights[radii] * phasor(np.angle(symbols) * np.float32(self.order / (2 * np.pi))))
+
+    @property
+    def rotations(self) -> Array:
+        """The distinct orientations that the tone leaves open."""
+        return phasor(np.arange(self.order // np.gcd(self.order, self.symmetry)) / self.order)
+
+
+@cache
+def harmonic(name: str) -> Harmonic:
+    points = CONSTELLATIONS[name]
+    distances = np.abs(points[:, None] - points)
+    variance = min(float(distances[distances > 0].min() ** 2 / 10), 0.25)
+    radii = (np.arange(_RADII) + 0.5) * _LARGEST_RADIUS / _RADII
+    grid = radii[:, None] * phasor(np.arange(_ANGLES) / _ANGLES)
+    log_density = posterior(grid.ravel(), points * np.sqrt(1 - variance), variance).log_density.reshape(grid.shape)
+    peaks = log_density.max(axis=1, keepdims=True)
+    moments = np.fft.fft(np.exp(log_density - peaks))[:, : _ANGLES // 2]
+    means = moments / moments[:, :1]
+    order = 1 + int(((radii * moments[:, 0].real * np.exp(peaks[:, 0])) @ np.abs(means[:, 1:]) ** 2).argmax())
+    symmetry = next(
+        turns
+        for turns in (32, 16, 8, 4, 2, 1)
+        if np.abs(points[:, None] * np.exp(2j * np.pi / turns) - points).min(axis=1).max() < 1e-3
+    )
+    return Harmonic(order, means[:, order].astype(np.complex64), symmetry, variance)
+
+
+def recover_carrier(symbols: Array, name: str) -> Tone:
+    """The carrier's phase in cycles, up to one of the harmonic's `rotations`."""
+    chosen = harmonic(name)
+    # The phase error is then a twentieth of the angle that the nearest points are apart.
+    snr = max(40.0, 20 / (chosen.variance * chosen.order**2))
+    tone = track_tone(chosen.tone(symbols), min(0.5, 0.3 * chosen.order), snr, 16)
+    return Tone(tone.cycles / chosen.order, tone.trend / chosen.order)

@@ -1,0 +1,200 @@
+"""The ways of reading a waveform as symbols. Each yields eyes, which compete on one likelihood."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from typing import Literal
+
+import numpy as np
+
+from blindrx.arrays import Array
+from blindrx.filters import Waveform, flat_top, level_out, phasor, power, smooth
+from blindrx.modulation.constellations import CONSTELLATIONS, FSK_LEVELS
+from blindrx.modulation.pulses import root_raised_cosine
+from blindrx.receiver import timing
+from blindrx.receiver.carrier import harmonic, recover_carrier
+from blindrx.receiver.eye import BLOCK, Eye, block_sums, symbol_gains
+from blindrx.receiver.rates import discriminate
+from blindrx.receiver.timing import OVERSAMPLING, interpolate, recover_clock
+from blindrx.receiver.tones import track_tone
+from blindrx.regimes import best_regimes
+
+_ROLLOFF = 0.35
+
+
+@dataclass(frozen=True)
+class Reading:
+    """`kind` is one of:
+
+    - "level": the waveform is a discriminator's output, and its levels are the symbols.
+    - "frequency": the band within `half_width` of `center` goes through a discriminator first.
+    - "linear": a constellation on a carrier near `center`.
+    - "staggered": I and Q change in turn, as in OQPSK and MSK. `rate` counts both.
+    """
+
+    kind: Literal["level", "frequency", "linear", "staggered"]
+    rate: float
+    center: float = 0.0
+    half_width: float = 0.0
+
+
+@dataclass(frozen=True, eq=False)
+class Demodulation:
+    reading: Reading
+    modulation: str
+    eye: Eye
+    times: Array
+    """Of each symbol, in seconds."""
+    carrier: Array
+    """The carrier's smooth phase at each symbol, in cycles."""
+
+    @property
+    def frequency(self) -> float:
+        """The carrier's mean frequency where the signal is."""
+        steps = np.diff(self.carrier) / np.diff(self.times)
+        return float(np.average(steps, weights=self.eye.active[1:] + 1e-9))
+
+    @property
+    def lopsidedness(self) -> float:
+        """How far the middle of a linear signal's spectrum lies from its carrier, in symbol rates.
+
+        It is 0 for a true constellation. MSK passes for BPSK on a carrier a quarter of its rate off
+        centre, and pi/4-DQPSK for QPSK an eighth off.
+        """
+        eye = self.eye
+        steps = np.vdot(eye.symbols[eye.active], eye.between[eye.active])
+        steps += np.vdot(eye.between[:-1][eye.active[1:]], eye.symbols[1:][eye.active[1:]])
+        return float(np.angle(steps)) / np.pi
+
+
+def demodulate(
+    waveform: Waveform, reading: Reading, modulations: Sequence[str], earlier: Demodulation | None = None
+) -> Iterator[Demodulation]:
+    """One result for each modulation. With an `earlier` one, the filter follows that one's carrier."""
+    if reading.kind == "level":
+        yield from _levels(waveform, reading, modulations)
+    elif reading.kind == "frequency":
+        reach = reading.half_width
+        rate = max(3 * reach, OVERSAMPLING * reading.rate)
+        band = waveform.band(reading.center, 1.4 * reach, flat_top(reach, 0.4 * reach), rate)
+        yield from _levels(discriminate(band), reading, modulations)
+    elif reading.kind == "linear":
+        yield from _linear(waveform, reading, modulations, earlier)
+    else:
+        yield _staggered(waveform, reading, modulations[0], earlier)
+
+
+def _levels(waveform: Waveform, reading: Reading, modulations: Sequence[str]) -> Iterator[Demodulation]:
+    rate = reading.rate
+    filtered = waveform.lowpass(rate, flat_top(0.65 * rate, 0.35 * rate), OVERSAMPLING * rate)
+    samples = filtered.samples
+    # Quiet stretches set the offset, so that loud noise before a burst does not leak into it.
+    swing = np.abs(smooth(power(np.diff(samples, prepend=samples[:1])), 16 * OVERSAMPLING)) + 1e-30
+    weights = np.minimum(2 * np.exp(smooth(np.log(swing), 128 * OVERSAMPLING)) / swing, 1)
+    offset = smooth(samples * weights, 128 * OVERSAMPLING) / smooth(weights, 128 * OVERSAMPLING)
+    positions = recover_clock(Waveform(samples - offset, filtered.rate), rate)
+    times, nearest = positions[::2] / filtered.rate, positions[::2].astype(int)
+    values = interpolate(samples, positions)
+    values -= np.repeat(_midpoint(values[::2], weights[nearest]), 2)
+    for name in modulations:
+        eye = Eye.fit(*_levelled(values, FSK_LEVELS[name]), FSK_LEVELS[name])
+        yield Demodulation(reading, name, eye, times, reading.center * times)
+
+
+def _midpoint(symbols: Array, weights: Array) -> Array:
+    """Halfway between two levels, however unevenly they are used: the mean plus half the skew times the spread."""
+    rough = smooth(symbols, 96)
+    first, second, third = (smooth((symbols - rough) ** k * weights, 96) / smooth(weights, 96) for k in (1, 2, 3))
+    return np.asarray(rough + (third - first * second) / (2 * np.maximum(second - first**2, 1e-30)))
+
+
+def _linear(
+    waveform: Waveform, reading: Reading, modulations: Sequence[str], earlier: Demodulation | None
+) -> Iterator[Demodulation]:
+    filtered = _matched(*_retuned(waveform, reading.center, reading.rate, earlier), reading.rate)
+    positions = recover_clock(filtered, reading.rate)
+    samples, times = interpolate(filtered.samples, positions), positions[::2] / filtered.rate
+    tuned = _tuning(waveform, reading.center, earlier, times)
+    for name in modulations:
+        points = CONSTELLATIONS[name]
+        symbols, between = _levelled(samples, points)
+        carrier = recover_carrier(symbols, name)
+        turn = phasor(-carrier.cycles)
+        turn *= _orientation(symbols * turn, name)
+        halfway = turn * phasor(-np.gradient(carrier.trend) / 2)
+        yield Demodulation(
+            reading, name, Eye.fit(symbols * turn, between * halfway, points), times, tuned + carrier.trend
+        )
+
+
+def _staggered(waveform: Waveform, reading: Reading, name: str, earlier: Demodulation | None) -> Demodulation:
+    """The squared signal has a line on either side of twice the carrier.
+
+    The sum of their phases gives the carrier and their difference the clock.
+    """
+    pair_rate = reading.rate / 2
+    tuned_in, center = _retuned(waveform, reading.center, pair_rate, earlier)
+    filtered = _matched(tuned_in, center, pair_rate)
+    # The lines come from the band's edges, which a matched filter weakens.
+    wide = tuned_in.band(center, pair_rate, flat_top(0.75 * pair_rate, 0.2 * pair_rate), OVERSAMPLING * pair_rate)
+    squared, step = level_out(wide.samples, 32 * OVERSAMPLING) ** 2, pair_rate / filtered.rate
+    upper, lower = (timing.line_samples(squared, sign * step) for sign in (1, -1))
+    # Both lines move with the carrier, so their phase difference is steady, and then lets them be added.
+    rough = track_tone(upper, 0.3, 15, 16).cycles
+    clock = track_tone(lower * phasor(-rough), 2 * timing.RATE_TOLERANCE, 100, 128).cycles
+    both = track_tone(upper + lower * phasor(-clock), 0.3, 60, 16)
+    positions = timing.half_symbol_positions(-clock / 2, step)
+    centers = timing.block_centers(len(clock))
+    turn = phasor(-np.interp(positions, centers, both.cycles / 2 + clock / 4))
+    samples = interpolate(filtered.samples, positions) * turn
+    samples[1::2] *= -1j
+    times = positions / filtered.rate
+    tuned = _tuning(waveform, reading.center, earlier, times)
+    # Across the axis that holds a symbol lies the other branch, halfway between its own two symbols.
+    eye = Eye.fit(*_levelled(samples.view(np.float32), FSK_LEVELS["2FSK"]), FSK_LEVELS["2FSK"])
+    trend = np.interp(positions, centers, both.trend / 2 + clock / 4)
+    return Demodulation(reading, name, replace(eye, staggered=True), times, tuned + trend)
+
+
+def _tuning(waveform: Waveform, center: float, earlier: Demodulation | None, times: Array) -> Array:
+    """The carrier phase, in cycles, that the receiver takes off before its filter."""
+    fixed = waveform.nearest_bin(center)
+    moving = 0 if earlier is None else np.interp(times, earlier.times, earlier.carrier - fixed * earlier.times)
+    return np.asarray(fixed * times + moving)
+
+
+def _retuned(waveform: Waveform, center: float, rate: float, earlier: Demodulation | None) -> tuple[Waveform, float]:
+    """The waveform with an earlier pass's carrier taken off, and where the signal then lies."""
+    if earlier is None:
+        return waveform, center
+    wide = waveform.band(center, 2 * rate, flat_top(1.7 * rate, 0.3 * rate), OVERSAMPLING * rate)
+    times = np.arange(len(wide.samples)) / wide.rate
+    moving = _tuning(waveform, center, earlier, times) - _tuning(waveform, center, None, times)
+    return Waveform(wide.samples * phasor(-moving), wide.rate), 0.0
+
+
+def _matched(waveform: Waveform, center: float, rate: float) -> Waveform:
+    reach = rate * (1 + _ROLLOFF) / 2
+    return waveform.band(center, reach, lambda f: root_raised_cosine(f / rate, _ROLLOFF), OVERSAMPLING * rate)
+
+
+def _levelled(samples: Array, points: Array) -> tuple[Array, Array]:
+    """Symbols and midpoints, scaled so that the symbols have unit power. Uneven points need a longer look."""
+    window = int(32 + 1500 * np.var(power(points)) * min(len(points) / 16, 1))
+    local = smooth(power(samples[::2]), window)
+    scale = 1 / np.sqrt(np.maximum(local, 1e-9 * local.max(initial=0) + 1e-30))
+    return samples[::2] * scale, samples[1::2] * scale
+
+
+def _orientation(symbols: Array, name: str) -> Array:
+    """For each symbol, the rotation that its carrier harmonic left open."""
+    chosen = harmonic(name)
+    if len(chosen.rotations) == 1:
+        return np.ones(1, np.complex64)
+    gains = np.array(
+        [
+            block_sums(symbol_gains(symbols * turn, CONSTELLATIONS[name], chosen.variance, 1.0))
+            for turn in chosen.rotations
+        ]
+    )
+    path, _ = best_regimes(gains - gains.min(axis=0) + 1, 0, 12)
+    return np.repeat(chosen.rotations[path], BLOCK)[: len(symbols)]

@@ -1,0 +1,62 @@
+"""Where a waveform's power lies."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from blindrx.arrays import Array
+from blindrx.filters import Waveform, smooth, spectrogram
+
+
+@dataclass(frozen=True, eq=False)
+class Spectrum:
+    """A mean spectrum in which every moment counts alike, so that loud noise does not drown quiet bursts."""
+
+    frequencies: Array
+    density: Array
+
+    @classmethod
+    def of(cls, waveform: Waveform, resolution: float) -> "Spectrum":
+        size = 1 << int(np.clip(np.log2(min(waveform.rate / resolution, len(waveform.samples))), 5, 16))
+        spectra = spectrogram(waveform.samples, size, size // 2 if len(waveform.samples) < 2**18 else size)
+        totals = spectra.sum(axis=1)
+        density = (1 / (totals + 1e-6 * totals.mean() + 1e-30)) @ spectra + 1e-20
+        if waveform.is_real:
+            return cls(np.fft.rfftfreq(size, 1 / waveform.rate), density)
+        return cls(np.fft.fftshift(np.fft.fftfreq(size, 1 / waveform.rate)), np.fft.fftshift(density))
+
+    @property
+    def _step(self) -> float:
+        return float(self.frequencies[1] - self.frequencies[0])
+
+    def center(self, half_width: float) -> float:
+        """The middle of the band of this half-width that holds the most power."""
+        reach = max(round(half_width / self._step), 1)
+        padded = np.pad(self.density, 2 * reach)
+        middle = int(np.clip(smooth(padded, round(1.4 * reach)).argmax() - 2 * reach, 0, len(self.density) - 1))
+        center = float(self.frequencies[middle])
+        for _ in range(3):
+            inside = np.abs(self.frequencies - center) <= 1.3 * reach * self._step
+            excess = self.density[inside] - self.density[inside].min() + 1e-25
+            center = float(excess @ self.frequencies[inside] / excess.sum())
+        return center
+
+    @cached_property
+    def width(self) -> float:
+        """The width of the band with the middle 90% of the power that stands above the floor."""
+        excess = np.cumsum(np.maximum(self.density - 1.2 * np.quantile(self.density, 0.25), 1e-25))
+        low, high = np.searchsorted(excess, np.array([0.05, 0.95]) * excess[-1])
+        return float((high - low + 1) * self._step)
+
+    def occupied(self, center: float, half_width: float) -> float:
+        """The width around `center` down to 20 dB below the mean within `half_width`, or down to the noise."""
+        distance = np.abs(self.frequencies - center)
+        density = smooth(self.density, round(half_width / self._step / 8))
+        level = density[distance <= max(half_width, self._step)].mean()
+        floor = np.quantile(density[distance <= 4 * half_width + self._step], 0.15)
+        quiet = (density < max(level / 100, floor + 0.05 * min(level - floor, 5 * floor))) & (distance > half_width / 2)
+        below, above = (
+            self.frequencies[quiet & side] for side in (self.frequencies < center, self.frequencies > center)
+        )
+        return float(above.min(initial=self.frequencies[-1]) - below.max(initial=self.frequencies[0]))

@@ -1,0 +1,57 @@
+"""Symbol timing from the clock line in a waveform's power (Oerder and Meyr, 1988), and sampling at it."""
+
+import numpy as np
+
+from blindrx.arrays import Array
+from blindrx.filters import Waveform, level_out, phasor, power
+from blindrx.jit import kernel
+from blindrx.receiver.tones import track_tone
+
+OVERSAMPLING = 4
+"""Waveforms reach the timing stage at this many samples per symbol, or a little more."""
+RATE_TOLERANCE = 0.004
+_CLOCK_SNR = 150.0
+"""Leaves a timing jitter of 0.9% of a symbol, whose interference is some 35 dB down."""
+
+
+def line_samples(feature: Array, cycles_per_sample: float) -> Array:
+    """Move the spectral line at that frequency to zero, and sum over blocks of `OVERSAMPLING` samples."""
+    count = len(feature) // OVERSAMPLING
+    shifted = feature[: count * OVERSAMPLING] * phasor(-cycles_per_sample * np.arange(count * OVERSAMPLING))
+    return np.asarray(sum(shifted[i::OVERSAMPLING] for i in range(OVERSAMPLING)))
+
+
+def block_centers(count: int) -> Array:
+    return np.arange(count) * OVERSAMPLING + (OVERSAMPLING - 1) / 2
+
+
+def half_symbol_positions(clock_cycles: Array, cycles_per_sample: float) -> Array:
+    """Sample positions of every symbol and of the midpoint after it, in turn, from the clock line's phase."""
+    centers = block_centers(len(clock_cycles))
+    clock = np.maximum.accumulate(clock_cycles + cycles_per_sample * centers)
+    return np.asarray(np.interp(np.arange(np.ceil(clock[0]), np.floor(clock[-1]), 0.5), clock, centers))
+
+
+def recover_clock(waveform: Waveform, symbol_rate: float) -> Array:
+    """`half_symbol_positions` for a filtered waveform whose power peaks at the symbols."""
+    cycles_per_sample = symbol_rate / waveform.rate
+    feature = power(level_out(waveform.samples, 32 * OVERSAMPLING)) - 1
+    tone = track_tone(line_samples(feature, cycles_per_sample), RATE_TOLERANCE, _CLOCK_SNR, 48)
+    return half_symbol_positions(tone.cycles, cycles_per_sample)
+
+
+def interpolate(samples: Array, positions: Array) -> Array:
+    """Cubic interpolation. At four samples per symbol its error is more than 40 dB down."""
+    result = np.empty(len(positions), np.complex64)
+    _cubic(np.pad(samples.astype(np.complex64, copy=False), (1, 3)), positions, result)
+    return result if np.iscomplexobj(samples) else np.ascontiguousarray(result.real)
+
+
+@kernel
+def _cubic(padded: Array, positions: Array, result: Array) -> None:
+    for k in range(len(positions)):
+        i = int(positions[k])
+        u = positions[k] - i
+        outer = (u + 1) * padded[i + 3] - (u - 2) * padded[i]
+        inner = (u - 1) * padded[i + 1] - u * padded[i + 2]
+        result[k] = u * (u - 1) / 6 * outer + (u + 1) * (u - 2) / 2 * inner

@@ -1,0 +1,125 @@
+"""Following the phase of a weak, drifting tone. Symbol clocks and carriers are both found this way."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from blindrx.arrays import Array
+from blindrx.filters import phasor, smooth, spectrogram
+from blindrx.jit import kernel
+
+_FRAMES = (256, 1024, 4096)
+_SLOPES = (0.0, 0.5, -0.5, 1.0, -1.0, 1.5, -1.5, 2.2, -2.2, 3.0, -3.0, 4.0, -4.0)
+"""Steady drifts that are tried, in bins per frame."""
+_PADDING = 2
+_FLOOR_BINS = 64
+_DRIFT_COST, _JUMP_COST = 1.5, 14.0
+"""For moving by one bin, or to anywhere, between frames; in units of a noise bin's mean power."""
+_CLEAR = 10.0
+"""A frame's tone-to-noise ratio above which the tone is surely there."""
+
+
+@dataclass(frozen=True)
+class Tone:
+    cycles: Array
+    """Unwrapped phase at each sample."""
+    trend: Array
+    """The same without its fast part: the integral of the tracked frequency."""
+
+
+def track_tone(z: Array, reach: float, snr: float, shortest: int) -> Tone:
+    """The tone in `z` within `reach` cycles per sample of zero.
+
+    Its frequency is the best path through a spectrogram. Its phase is then averaged over the window, of
+    at least `shortest` samples, in which the tone stands `snr` times above the noise. Nothing has to
+    lock, so the first symbol of a burst is as good as the last.
+    """
+    size, (frequencies, ratios) = _FRAMES[0], _frequency_path(z, _FRAMES[0], reach)
+    for longer in _FRAMES[1:]:
+        if np.average(ratios, weights=ratios) > 2 * _CLEAR or len(z) < 1.5 * longer:
+            break
+        path = _frequency_path(z, longer, reach)
+        if path[1].mean() > 1.5 * ratios.mean():
+            size, (frequencies, ratios) = longer, path
+    samples, centers = np.arange(len(z)), np.arange(len(frequencies)) * size / 2
+    trend = np.cumsum(np.interp(samples, centers, frequencies))
+    steady = z * phasor(-trend)
+    # A Hann frame gathers a tone as 2/3 of its length in equal weights would, and `smooth` as 3/2.
+    strength = np.maximum(smooth(ratios, 3) - 1, 0.5)
+    windows = np.clip(snr * min(size, len(z)) / (2.25 * strength), shortest, 4 * size)
+    # Each frame's window is blended from the nearest two of a few, which are three times apart.
+    rungs = np.log(windows / shortest) / np.log(3)
+    mean = np.zeros_like(steady)
+    for rung in range(int(rungs.min()), int(np.ceil(rungs.max())) + 1):
+        share = np.repeat(np.maximum(1 - np.abs(rungs - rung), 0).astype(np.float32), size // 2)
+        share = np.pad(share, (size // 4, size), "edge")[: len(z)]
+        mean += share * smooth(steady, shortest * 3**rung, exclude_self=True)
+    angles = np.angle(mean) / np.float32(2 * np.pi)
+    angles -= np.cumsum(np.rint(np.diff(angles, prepend=angles[:1])))
+    return Tone(trend + angles, trend)
+
+
+def _frequency_path(z: Array, size: int, reach: float) -> tuple[Array, Array]:
+    """The tone's frequency every half frame from the start, and each frame's tone-to-noise ratio."""
+    bins = size * _PADDING
+    half = min(int(reach * bins) + 2, bins // 2)
+    spectra = spectrogram(np.pad(z, (0, -len(z) % (size // 2))), size, size // 2, _PADDING)
+    wide = min(max(half, _FLOOR_BINS), bins // 2)
+    spectra = spectra[:, np.arange(-wide, wide)] + 1e-30
+    # The noise under the tone may slope, and may change from frame to frame.
+    logarithms = np.log(spectra)
+    shape = smooth(logarithms.mean(axis=0), _FLOOR_BINS // 2)
+    floor = np.exp(shape + (logarithms - shape).mean(axis=1, keepdims=True) + np.float32(np.euler_gamma))
+    ratios = (spectra / floor)[:, wide - half : wide + half]
+    scores = np.ascontiguousarray(np.minimum(ratios, np.sqrt(_CLEAR * ratios)), np.float32)
+    rows = np.arange(len(scores))
+    # The slope is chosen around the strongest frame, so that a long signal is searched once.
+    sample = scores[max(int(scores.max(axis=1).argmax()) - 24, 0) :][:48]
+    slope = max(_SLOPES, key=lambda s: _best_path(sample, s)[1] - 3 * (s != 0)) if half > _FLOOR_BINS / 2 else 0.0
+    path = max((_best_path(scores, s) for s in {0.0, slope}), key=lambda found: found[1])[0]
+    left, peak, right = (np.log(ratios[rows, (path + step) % (2 * half)] + 1e-9) for step in (-1, 0, 1))
+    fine = path - half + np.clip((right - left) / np.maximum(2 * (2 * peak - left - right), 1e-6), -1, 1)
+    # A drift past the edge of the spectrum carries on, but a jump lands inside it.
+    steps = np.diff(path, prepend=path[0])
+    turns = np.cumsum(np.rint(steps / bins) * (np.abs(steps) >= bins - 5))
+    fine -= bins * (turns - turns[np.maximum.accumulate(rows * ((np.abs(steps) + 5) % bins > 10))])
+    # Frames without the tone take their frequency from neighbours that have it, along the common drift.
+    weights = np.minimum(np.exp(peak), 4 * _CLEAR) ** 2 + 1e-6
+    moves = np.diff(fine)
+    trusted = np.minimum(weights[1:], weights[:-1]) * (np.abs(moves - slope) < 2)
+    drift = float(trusted @ moves / (trusted.sum() + _CLEAR))
+    level = smooth((fine - drift * rows) * weights, 2) / smooth(weights, 2)
+    # One more frame at each end carries the drift on to the ends of the signal.
+    return (np.pad(level, 1, "edge") + drift * np.arange(-1, len(level) + 1)) / bins, np.exp(peak)
+
+
+@kernel
+def _best_path(scores: Array, slope: float) -> tuple[Array, float]:
+    """The path, and its score. Moving by `slope` bins each frame is free, and the bins form a circle."""
+    frames, bins = scores.shape
+    totals = np.zeros((frames, bins + 2), np.float32)
+    best = np.zeros(frames, np.int64)
+    shifts = np.rint(slope * np.arange(frames)).astype(np.int64) % bins
+    row, score = np.empty(bins, np.float32), 0.0
+    for frame in range(frames):
+        for i in range(bins):
+            at = i + shifts[frame]
+            row[i] = scores[frame, np.uint64(at if at < bins else at - bins)]
+        before = max(frame - 1, 0)
+        lead = totals[before, best[before] + 1]
+        for i in range(bins):
+            drift = max(totals[before, i], totals[before, i + 2]) - np.float32(_DRIFT_COST)
+            row[i] += max(max(totals[before, i + 1], drift) - lead, -np.float32(_JUMP_COST))
+        for i in range(bins):
+            totals[frame, i + 1] = row[i]
+        totals[frame, 0], totals[frame, bins + 1] = row[bins - 1], row[0]
+        best[frame] = row.argmax()
+        score += row[best[frame]]
+    path = best.copy()
+    for frame in range(frames - 2, -1, -1):
+        most = totals[frame, best[frame] + 1] - _JUMP_COST
+        for step in range(-1, 2):
+            candidate = totals[frame, path[frame + 1] + step + 1] - _DRIFT_COST * abs(step)
+            if candidate >= most:
+                path[frame], most = (path[frame + 1] + step) % bins, candidate
+    return (path + shifts) % bins, score

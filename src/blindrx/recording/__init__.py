@@ -1,0 +1,1 @@
+"""From files and arrays to a `Recording`, and from files to soft bits."""

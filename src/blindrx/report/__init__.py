@@ -1,0 +1,1 @@
+"""Presenting results: on a terminal, as JSON, and as files."""

@@ -1,0 +1,75 @@
+"""Results as JSON documents. They hold no sample or bit arrays."""
+
+from dataclasses import asdict
+from typing import Any
+
+from blindrx.coding.classifier.stream import StreamClass
+from blindrx.coding.code import ConvolutionalCode
+from blindrx.coding.match import CodeMatch
+from blindrx.results import Analysis, Signal
+
+RESULT_FORMAT = 1
+Document = dict[str, Any]
+
+
+def file_document(file: str, body: Document, error: str | None = None) -> Document:
+    return {"format_version": RESULT_FORMAT, "file": file, "error": error, **body}
+
+
+def analysis_document(analysis: Analysis) -> Document:
+    return {
+        "sample_rate": analysis.sample_rate,
+        "center_frequency": analysis.center_frequency,
+        "start_time": analysis.start_time and analysis.start_time.isoformat(),
+        "signals": [_signal(signal) for signal in analysis.signals],
+    }
+
+
+def code_document(match: CodeMatch | None, code_class: StreamClass | None) -> Document:
+    return {
+        "code": match and _match(match),
+        "code_class": code_class and {**asdict(code_class), "rate": code_class.rate and str(code_class.rate)},
+    }
+
+
+def _signal(signal: Signal) -> Document:
+    names = (
+        "start",
+        "duration",
+        "frequency",
+        "bandwidth",
+        "modulation",
+        "confidence",
+        "symbol_rate",
+        "esn0_db",
+    )
+    return {
+        **{name: getattr(signal, name) for name in names},
+        "bursts": [asdict(burst) for burst in signal.bursts],
+        **code_document(signal.code, signal.code_class),
+        "frames": list(signal.frames),
+        "notes": list(signal.notes),
+    }
+
+
+def _match(match: CodeMatch) -> Document:
+    return {
+        **_code(match.code),
+        "differential": match.differential,
+        "standards": list(match.standards),
+        "evidence": match.evidence,
+        "channel_error_rate": match.channel_error_rate,
+        "alternatives": [{**_code(other.code), "evidence": other.evidence} for other in match.alternatives],
+        "ambiguities": list(match.ambiguities),
+        "spans": [asdict(span) for span in match.spans],
+    }
+
+
+def _code(code: ConvolutionalCode) -> Document:
+    return {
+        "rate": str(code.rate),
+        "constraint_length": code.constraint_length,
+        "generators": [f"{generator:o}" for generator in code.generators],
+        "inverted": list(code.inverted),
+        "puncturing": code.puncturing,
+    }

@@ -1,0 +1,17 @@
+"""What happens to a signal between transmitter and recording."""
+
+import numpy as np
+
+from blindrx.arrays import Array, Samples
+from blindrx.filters import phasor
+
+
+def white_noise(count: int, noise_power: float, rng: np.random.Generator) -> Samples:
+    noise = rng.standard_normal(2 * count, np.float32) * np.float32(np.sqrt(noise_power / 2))
+    return noise.view(np.complex64)
+
+
+def shifted(samples: Array, offset: float, drift: float = 0.0, phase: float = 0.0) -> Samples:
+    """`offset` is in cycles per sample at the start, `drift` in that per sample, and `phase` in cycles."""
+    n = np.arange(len(samples))
+    return np.asarray(samples * phasor(phase + n * (offset + drift / 2 * n)), np.complex64)

@@ -1,0 +1,133 @@
+"""A whole simulated recording, with its truth."""
+
+import math
+from dataclasses import dataclass, field, fields
+from typing import Any
+
+import numpy as np
+
+from blindrx.arrays import Array, Bits
+from blindrx.coding.code import ConvolutionalCode
+from blindrx.detection.baseband import MOST_SAMPLES
+from blindrx.errors import InputError
+from blindrx.filters import Waveform, flat_top
+from blindrx.receiver.rates import discriminate
+from blindrx.simulation.channel import shifted, white_noise
+from blindrx.simulation.digital import FREQUENCY_KEYED, Modulator
+
+OUTPUTS = ("iq", "ssb", "fm")
+
+
+@dataclass(frozen=True)
+class Link:
+    """One transmitter and its channel. Frequencies are in Hz and times in seconds."""
+
+    modulator: Modulator = field(default_factory=lambda: Modulator("BPSK"))
+    code: ConvolutionalCode | None = None
+    data_bits: int = 4000
+    """In each burst. The encoder starts afresh for each, and adds no tail."""
+    bursts: int = 1
+    gap: float = 0.1
+    """Before, between and after the bursts."""
+    sample_rate: float = 48000.0
+    symbol_rate: float = 4800.0
+    clock_error_ppm: float = 0.0
+    esn0_db: float = 10.0
+    offset_hz: float = 0.0
+    drift_hz_per_s: float = 0.0
+    output: str = "iq"
+    """"iq", or mono audio: "ssb" with the signal at `offset_hz`, or "fm" from a discriminator."""
+
+    def __post_init__(self) -> None:
+        for item in fields(self):
+            if isinstance(value := getattr(self, item.name), float) and not math.isfinite(value):
+                raise InputError(f"{item.name} must be finite, not {value}")
+        if min(self.data_bits, self.bursts, self.actual_symbol_rate) <= 0 or self.gap < 0:
+            raise InputError("data bits, bursts and the symbol rate must be positive, and the gap not negative")
+        if self.sample_rate < 2 * self.symbol_rate:
+            raise InputError(f"sample rate {self.sample_rate:g} is below two samples per symbol")
+        if abs(self.offset_hz) >= self.sample_rate / 2:
+            raise InputError(f"offset {self.offset_hz:g} Hz lies outside a recording at {self.sample_rate:g} Hz")
+        if self.output not in OUTPUTS:
+            raise InputError(f"unknown output {self.output!r}; choose from {', '.join(OUTPUTS)}")
+        if self.output == "ssb" and self.offset_hz < self.symbol_rate / 2:
+            raise InputError("SSB audio needs an offset of at least half the symbol rate, to lie above 0 Hz")
+        if self.output == "fm" and self.modulator.modulation not in FREQUENCY_KEYED:
+            raise InputError(f"a discriminator's output makes sense only for {', '.join(FREQUENCY_KEYED)}")
+
+    @property
+    def actual_symbol_rate(self) -> float:
+        return self.symbol_rate * (1 + 1e-6 * self.clock_error_ppm)
+
+
+@dataclass(frozen=True, eq=False)
+class Simulation:
+    link: Link
+    samples: Array
+    data: Bits
+    """(bursts, data bits)."""
+    channel_bits: Bits
+    bursts: tuple[tuple[float, float], ...]
+    """Start and duration."""
+
+    def truth(self) -> dict[str, Any]:
+        link = self.link
+        return {
+            "sample_rate": link.sample_rate,
+            "modulation": link.modulator.modulation,
+            "symbol_rate": link.actual_symbol_rate,
+            "esn0_db": link.esn0_db,
+            "frequency": link.offset_hz,
+            "drift_hz_per_s": link.drift_hz_per_s,
+            "code": link.code and str(link.code),
+            "bursts": [
+                {"start": start, "duration": duration, "data": "".join(map(str, data.tolist()))}
+                for (start, duration), data in zip(self.bursts, self.data, strict=True)
+            ],
+        }
+
+
+def simulate(link: Link, rng: np.random.Generator) -> Simulation:
+    """Random data through the link. Each burst has its own carrier phase and symbol timing."""
+    rate, step = link.sample_rate, link.actual_symbol_rate / link.sample_rate
+    symbol_count = link.data_bits / (link.code.rate if link.code else 1) / link.modulator.bits_per_symbol
+    # Room for the pulses' tails on both sides of each burst.
+    tail = min(12 / step, link.gap * rate / 2)
+    stride = (symbol_count + 2) / step + link.gap * rate
+    length = int(link.bursts * stride + link.gap * rate)
+    if length > MOST_SAMPLES:
+        raise InputError(f"the recording would have {length:,} samples, beyond the limit of {MOST_SAMPLES:,}")
+    data = rng.integers(2, size=(link.bursts, link.data_bits), dtype=np.uint8)
+    channel_bits = link.code.encode(data) if link.code else data
+    samples, bursts = np.zeros(length, np.complex64), []
+    for index, bits in enumerate(channel_bits):
+        symbols = link.modulator.symbols(bits)
+        start = link.gap * rate + index * stride + rng.random() / step
+        n = np.arange(int(start - tail), min(int(start + len(symbols) / step + tail) + 1, length))
+        samples[n] += link.modulator.waveform(symbols, (n - start) * step - 0.5) * np.exp(2j * np.pi * rng.random())
+        bursts.append((start / rate, len(symbols) / link.actual_symbol_rate))
+    samples = shifted(samples, link.offset_hz / rate, link.drift_hz_per_s / rate**2)
+    noise = white_noise(length, 10 ** (-link.esn0_db / 10) / step, rng)
+    return Simulation(link, _recorded(samples, noise, link), data, channel_bits, tuple(bursts))
+
+
+def _recorded(signal: Array, noise: Array, link: Link) -> Array:
+    if link.output == "iq":
+        return np.asarray(signal + noise)
+    if link.output == "ssb":
+        # The real part folds the noise of negative frequencies onto the signal, so that noise is halved.
+        return np.asarray(np.sqrt(np.float32(2)) * signal.real + noise.real)
+    index = 0.5 if link.modulator.modulation == "GMSK" else link.modulator.index
+    edge = link.symbol_rate * (0.5 + index * (2**link.modulator.bits_per_symbol - 1) / 2) + abs(link.offset_hz)
+    band = Waveform(signal + noise, link.sample_rate).band(0, 1.2 * edge, flat_top(edge, 0.2 * edge), link.sample_rate)
+    return discriminate(band).samples
+
+
+def bit_errors(received: Bits, sent: Bits) -> int:
+    """How many bits of `sent` are wrong or missing where it fits `received` best, either way up."""
+    size = len(received) + len(sent)
+    spectra = np.fft.rfft(1 - 2.0 * received, size) * np.fft.rfft(1 - 2.0 * sent[::-1], size)
+    agreement = np.fft.irfft(spectra, size)
+    shift = int(np.abs(agreement).argmax())
+    overlap = min(shift + 1, len(sent), len(received), size - 1 - shift)
+    return len(sent) - round((overlap + float(abs(agreement[shift]))) / 2)

@@ -1,0 +1,60 @@
+"""Real transmitters. The expected bits come from frames whose own checks passed."""
+
+import numpy as np
+import pytest
+
+from blindrx import analyze, identify_code
+from blindrx.simulation.link import bit_errors
+
+
+def bits(text):
+    return np.unpackbits(np.frombuffer(bytes.fromhex(text), np.uint8))
+
+
+def assert_decoded(match, entry):
+    assert [f"{g:o}" for g in match.generators] == entry["code"]["generators"]
+    assert match.puncturing == entry["code"]["puncturing"]
+    if "decoded" in entry:
+        assert bit_errors(match.decoded_bits, bits(entry["decoded"])) == 0
+
+
+@pytest.mark.parametrize(
+    "name",
+    [
+        *("by701.wav", "lilacsat1.wav", "ks_1q.wav", "voyager1.cf32", "au02.wav"),
+        *(
+            "koyo.wav",
+            "fmn1.wav",
+            "mysat1.wav",
+            "aisat.wav",
+            "gomx_3.wav",
+            "astrocast_old.wav",
+            "aero_10k5.wav",
+        ),
+    ],
+)
+def test_recording(name, recordings):
+    folder, manifest = recordings
+    entry = manifest[name]
+    found = analyze(folder / name, entry.get("sample_rate")).signals[0]
+    assert found.modulation == entry["modulation"]
+    assert found.symbol_rate == pytest.approx(entry["symbol_rate"], rel=0.01)
+    if isinstance(entry["code"], dict):
+        assert_decoded(found.code, entry)
+    else:
+        assert found.code is None
+        for packet in entry.get("packets", []):
+            sent, unsure = bits(packet["bits"]), (bits(packet["sure"]) == 0).sum()
+            assert bit_errors(found.soft_bits < 0, sent) <= 0.01 * len(sent) + unsure
+
+
+@pytest.mark.parametrize("name", ["voyager1", "lev1", "wifi_9mbps", "wifi_48mbps", "aero_8400", "m17"])
+def test_soft_bits(name, recordings):
+    folder, manifest = recordings
+    assert_decoded(identify_code(np.fromfile(folder / f"{name}_soft.f32", "<f4")), manifest[f"{name}_soft.f32"])
+
+
+def test_ccsds_inversion_and_the_networks_view(recordings):
+    found = analyze(recordings[0] / "by701.wav", code_model="hmt-net").signals[0]
+    assert found.code.inverted == (False, True)
+    assert (str(found.code_class.rate), found.code_class.constraint_length) == ("1/2", 7)
