@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     from blindrx.coding.match import CodeMatch
     from blindrx.coding.matrix import MatrixCode
     from blindrx.errors import InputError
+    from blindrx.modulation.classifier import classify_modulation
     from blindrx.modulation.table import MODULATIONS
     from blindrx.results import Analysis, Burst, Signal
 
@@ -28,6 +29,7 @@ _HOMES = {
     "Signal": "results",
     "analyze": "analysis",
     "classify_code": "coding.classifier.frames",
+    "classify_modulation": "modulation.classifier",
     "classify_stream": "coding.classifier.stream",
     "identify_code": "coding.identify",
 }
@@ -44,6 +46,7 @@ __all__ = [
     "Signal",
     "analyze",
     "classify_code",
+    "classify_modulation",
     "classify_stream",
     "identify_code",
 ]

@@ -14,7 +14,7 @@ def naming(subject: object, *causes: type[Exception]) -> Iterator[None]:
 
     `causes` are further exception types by which a library reports a bad file.
     """
-    failures = (InputError, OSError, *causes)
+    failures: tuple[type[Exception], ...] = (InputError, OSError, *causes)
     try:
         yield
     except UnicodeError as error:

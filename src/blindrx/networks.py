@@ -37,16 +37,23 @@ class Network:
         return heads
 
 
-def load_network(model: str | Path, task: str) -> Network:
-    """Open a shipped model by name, a training run's folder, or an ONNX file that blindrx exported."""
-    shipped = sorted(path.parent.name for path in _WEIGHTS.glob("*/model.onnx"))
-    path = _WEIGHTS / model if model in shipped else Path(model)
+def model_path(model: str | Path) -> Path:
+    """The ONNX file of a shipped model's name, of a training run's folder, or the file itself."""
+    path = _WEIGHTS / model if isinstance(model, str) and model.replace("-", "").isalnum() else Path(model)
+    path = path if path.exists() else Path(model)
     path = path / "model.onnx" if path.is_dir() else path
+    if not path.is_file():
+        shipped = ", ".join(sorted(found.parent.name for found in _WEIGHTS.glob("*/model.onnx")))
+        raise InputError(f"{model}: no such model; give a run's folder, its model.onnx, or one of: {shipped}")
+    return path
+
+
+def load_network(model: str | Path, task: str | None = None) -> Network:
+    """Open a model that blindrx exported, and check that it does `task`."""
+    path = model_path(model)
     with naming(model):
-        if not path.is_file():
-            raise InputError(f"no such model; give a run's folder, its model.onnx, or one of: {', '.join(shipped)}")
         network = _open(path.resolve(), path.stat().st_mtime_ns)
-        if network.description["task"] != task:
+        if task not in (None, network.description["task"]):
             raise InputError(f"this model classifies by {network.description['task']}, not by {task}")
     return network
 

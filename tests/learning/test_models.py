@@ -25,7 +25,7 @@ def test_sizes_match_table_6_of_the_paper(name, parameters, operations):
     assert multiply_adds(build_model(name), torch.zeros(2, 256)) == pytest.approx(operations, rel=0.1)
 
 
-@pytest.mark.parametrize("name", [name for name, model in MODELS.items() if "rate" in model.heads])
+@pytest.mark.parametrize("name", [name for name, model in MODELS.items() if "rate" in model.classes])
 def test_the_export_agrees_with_torch_at_another_batch_size(name, tmp_path):
     torch.manual_seed(0)
     network, frames = build_model(name).eval(), torch.randn(5, 256)

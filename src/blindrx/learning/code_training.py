@@ -72,7 +72,7 @@ def train_code_model(
 
     None in the further processes of a DDP run.
     """
-    heads, table = architecture(model).heads, task.train.table
+    heads, table = tuple(architecture(model).classes), task.train.table
     description = {
         "task": "code",
         "model": model,

@@ -1,15 +1,11 @@
 """How well a classifier did: confusion counts at each SNR, and the figures that follow from them."""
 
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from blindrx.arrays import Array
-from blindrx.coding.classifier.frames import head_probabilities, model_table
-from blindrx.errors import InputError
-from blindrx.simulation.code_frames import CodeFrames
 
 
 @dataclass(frozen=True)
@@ -57,11 +53,3 @@ def tally(answers: dict[str, Array], truth: dict[str, Array], snr_db: Array, cla
         counts[task] = np.zeros((len(levels_db), len(classes[task]), len(classes[task])), int)
         np.add.at(counts[task], (level, truth[task], said), 1)
     return Scores(levels_db, classes, counts)
-
-
-def evaluate_code_model(model: str | Path, data: CodeFrames) -> Scores:
-    """Score "likelihood", a shipped model or a trained one, through the same code that users call."""
-    if model_table(model, data.table) != data.table:
-        raise InputError(f"{model}: this network was trained on another code table than the data has")
-    answers = {task: p.argmax(axis=1) for task, p in head_probabilities(data.frames, model, data.table).items()}
-    return tally(answers, data.labels, data.esn0_db, {task: list(data.table.classes[task]) for task in answers})

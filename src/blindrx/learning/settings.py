@@ -24,6 +24,13 @@ class Recipe:
     loss_weights: tuple[float, ...] | None = None
     """A fixed weight for each task. None adapts them by the paper's moving average."""
     seed: int = 0
+    weight_decay: float = 0.0
+    """Decoupled, as in AdamW. With none, the optimiser is Adam."""
+    gradient_clip: float | None = None
+    augment: bool = False
+    """The modulation paper's augmentations: time reversal and added noise, each on a tenth of the batches."""
+    mixed_precision: bool = False
+    """On a GPU only."""
 
     def __post_init__(self) -> None:
         if self.schedule not in ("plateau", "cosine"):
@@ -33,6 +40,20 @@ class Recipe:
                 raise InputError(f"{name.replace('_', ' ')} must be positive, not {value}")
         if self.loss_weights and not (min(self.loss_weights) >= 0 and sum(self.loss_weights) > 0):
             raise InputError(f"loss weights must not be negative or all zero: {self.loss_weights}")
+
+
+TRANSFORMER_RECIPE = Recipe(
+    learning_rate=5e-5,
+    epochs=100,
+    plateau_factor=0.5,
+    plateau_patience=3,
+    weight_decay=0.01,
+    gradient_clip=1.0,
+    augment=True,
+    mixed_precision=True,
+)
+"""Section 3.2.2 of the modulation paper. It gives no figures for the schedule, the decay or the clipping."""
+COMPACT_RECIPE = Recipe(learning_rate=3e-3, epochs=24, schedule="cosine", stop_patience=1000, weight_decay=0.02)
 
 
 @dataclass(frozen=True)

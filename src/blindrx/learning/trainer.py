@@ -2,6 +2,8 @@
 
 import logging
 import math
+import os
+import sys
 import time
 import warnings
 from pathlib import Path
@@ -15,7 +17,7 @@ from lightning.pytorch.plugins import CheckpointIO
 from torch import Tensor, nn
 
 from blindrx.errors import InputError
-from blindrx.learning.batches import Batch, Examples, Loader
+from blindrx.learning.batches import Batch, Examples, Loader, Source, augmented
 from blindrx.learning.export import export_onnx
 from blindrx.learning.loss_weighting import LossWeights
 from blindrx.learning.run_folder import RunFolder, load_checkpoint, save_checkpoint
@@ -28,7 +30,7 @@ _VALIDATION_BATCH = 128
 
 def fit(
     network: nn.Module,
-    train: Examples,
+    train: Source,
     validation: Examples,
     recipe: Recipe,
     resources: Resources,
@@ -42,8 +44,8 @@ def fit(
     processes = resources.devices * resources.nodes
     if recipe.batch_size % processes:
         raise InputError(f"batch size {recipe.batch_size} cannot be split evenly over {processes} processes")
-    if recipe.loss_weights and len(recipe.loss_weights) != len(train.labels):
-        raise InputError(f"{len(recipe.loss_weights)} loss weights were given for {len(train.labels)} tasks")
+    if recipe.loss_weights and len(recipe.loss_weights) != len(validation.labels):
+        raise InputError(f"{len(recipe.loss_weights)} loss weights were given for {len(validation.labels)} tasks")
     logging.getLogger("lightning.pytorch").setLevel(logging.WARNING)
     records = _Records(run, recipe, resources)
     with warnings.catch_warnings():
@@ -54,6 +56,8 @@ def fit(
             num_nodes=resources.nodes,
             strategy="ddp" if processes > 1 else "auto",
             max_epochs=recipe.epochs,
+            gradient_clip_val=recipe.gradient_clip,
+            precision="bf16-mixed" if recipe.mixed_precision and torch.cuda.is_available() else "32-true",
             callbacks=[EarlyStopping("loss", patience=recipe.stop_patience), records],
             plugins=[_SafeCheckpoints()],
             enable_progress_bar=resources.progress,
@@ -75,26 +79,35 @@ def fit(
 
 
 class _Module(lightning.LightningModule):
-    def __init__(self, network: nn.Module, train: Examples, validation: Examples, recipe: Recipe) -> None:
+    def __init__(self, network: nn.Module, train: Source, validation: Examples, recipe: Recipe) -> None:
         super().__init__()
         self.network, self.examples, self.validation, self.recipe = network, train, validation, recipe
-        self.loss_weights = LossWeights(len(train.labels), recipe.loss_weights)
+        self.loss_weights = LossWeights(len(validation.labels), recipe.loss_weights)
         self.epoch_steps = max((recipe.epoch_frames or len(train)) // recipe.batch_size, 1)
 
-    def _my_share(self, rows: np.ndarray[Any, Any]) -> np.ndarray[Any, Any]:
-        return rows[self.global_rank :: self.trainer.world_size]
+    @property
+    def _share(self) -> slice:
+        return slice(self.global_rank, None, self.trainer.world_size)
 
     def train_dataloader(self) -> Loader:
-        def batch(_: int) -> Batch:
-            rows = self.examples.shuffled_rows(self.global_step, self.recipe.batch_size, self.recipe.seed)
-            return self.examples.take(self._my_share(rows))
+        recipe, share = self.recipe, self._share
 
-        return Loader(self.epoch_steps, batch)
+        def batch(step: int) -> Batch:
+            frames, labels = self.examples.training_batch(step, recipe.batch_size, recipe.seed, share)
+            return (augmented(frames, np.random.default_rng([recipe.seed, step])) if recipe.augment else frames), labels
+
+        # A GPU leaves the cores free to read or simulate frames.
+        workers = (
+            min((os.cpu_count() or 1) // self.trainer.num_devices - 1, 12)
+            if self.device.type == "cuda" and sys.platform == "linux"
+            else 0
+        )
+        return Loader(self.epoch_steps, batch, lambda: self.global_step, max(workers, 0))
 
     def val_dataloader(self) -> Loader:
         count = len(self.validation)
         groups = np.array_split(np.arange(count), -(-count // (_VALIDATION_BATCH * self.trainer.world_size)))
-        return Loader(len(groups), lambda index: self.validation.take(self._my_share(groups[index])))
+        return Loader(len(groups), lambda index: self.validation.take(groups[index][self._share]))
 
     def _losses(self, batch: Batch) -> tuple[Tensor, dict[str, Tensor]]:
         frames, labels = batch
@@ -114,7 +127,9 @@ class _Module(lightning.LightningModule):
 
     def configure_optimizers(self) -> Any:
         recipe = self.recipe
-        optimizer = torch.optim.Adam(self.parameters(), recipe.learning_rate, fused=True)
+        optimizer = torch.optim.AdamW(
+            self.parameters(), recipe.learning_rate, weight_decay=recipe.weight_decay, fused=True
+        )
         if recipe.schedule == "plateau":
             plateau = torch.optim.lr_scheduler.ReduceLROnPlateau(
                 optimizer, factor=recipe.plateau_factor, patience=recipe.plateau_patience

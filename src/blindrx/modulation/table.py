@@ -9,3 +9,7 @@ RADIOML_CLASSES = (
 
 MODULATIONS = (*RADIOML_CLASSES, "2FSK", "4FSK", "pi/4-DQPSK", "OFDM", "CW")
 UNKNOWN = "unknown"
+NOISE = "noise"
+"""A class that networks may have besides the modulations."""
+SAMPLES_PER_SYMBOL = 8
+"""What the frame classifiers expect, as in RadioML."""

@@ -15,3 +15,14 @@ def shifted(samples: Array, offset: float, drift: float = 0.0, phase: float = 0.
     """`offset` is in cycles per sample at the start, `drift` in that per sample, and `phase` in cycles."""
     n = np.arange(len(samples))
     return np.asarray(samples * phasor(phase + n * (offset + drift / 2 * n)), np.complex64)
+
+
+def echoed(samples: Array, delay: int, gain: complex) -> Samples:
+    """Multipath: the signal plus one copy, `delay` samples later. The first `delay` samples are dropped."""
+    return np.asarray(samples[delay:] + np.complex64(gain) * samples[:-delay])
+
+
+def wandering(samples: Array, step: float, rng: np.random.Generator) -> Samples:
+    """Phase noise: a random walk of `step` radians RMS per sample."""
+    walk = np.cumsum(rng.standard_normal(len(samples), np.float32))
+    return np.asarray(samples * phasor(walk * np.float32(step / (2 * np.pi))))

@@ -40,14 +40,18 @@ class Modulator:
             )
 
     @property
+    def points(self) -> Array:
+        return _POINTS[self.modulation]
+
+    @property
     def bits_per_symbol(self) -> int:
-        return bits_per_symbol(_POINTS[self.modulation])
+        return bits_per_symbol(self.points)
 
     def symbols(self, bits: Bits) -> Array:
         """A last, partial symbol is filled up with zeros."""
         width = self.bits_per_symbol
         groups = np.pad(bits, (0, -len(bits) % width)).reshape(-1, width)
-        return np.asarray(_POINTS[self.modulation][groups @ (1 << np.arange(width)[::-1])])
+        return np.asarray(self.points[groups @ (1 << np.arange(width)[::-1])])
 
     def waveform(self, symbols: Array, times: Array) -> Samples:
         """Samples at evenly spaced `times`, in symbols from the first. The power is 1 while symbols last."""
@@ -56,7 +60,7 @@ class Modulator:
         table = pulse(self.pulse or usual, self.rolloff)
         if keyed:
             index = 0.5 if self.modulation == "GMSK" else self.index
-            tones = symbols * (index / 2 / np.abs(_POINTS[self.modulation]).min())
+            tones = symbols * (index / 2 / np.abs(self.points).min())
             return phasor(_phase(tones, table, times)) * ((times > -0.5) & (times < len(symbols) - 0.5))
         if self.modulation == "pi/4-DQPSK":
             symbols = phasor(np.cumsum(np.angle(symbols) / (2 * np.pi), dtype=np.float64))

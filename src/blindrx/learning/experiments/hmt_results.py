@@ -14,8 +14,8 @@ from blindrx.learning import costs
 from blindrx.learning.experiments import hmt_paper as paper
 from blindrx.learning.experiments.figures import YARDSTICK, markdown_table, plot_accuracy, plot_confusions
 from blindrx.learning.experiments.hmt_plan import BASELINES, REPEATS, Budget
+from blindrx.learning.experiments.runs import EFFORT_COLUMNS, effort
 from blindrx.learning.models import build_model
-from blindrx.learning.run_folder import RunFolder
 from blindrx.learning.scores import Scores
 
 _TASKS = ("rate", "length")
@@ -129,10 +129,8 @@ def _sections(budget: Budget, scores: dict[str, Scores], out: Path) -> Iterator[
     )
     yield "![Accuracy against SNR](ablations.png)"
     yield "## What each run was given"
-    yield markdown_table(
-        ("Run", "Input", "Schedule", "Frames seen", "Minutes", "CPU minutes", "Device"),
-        _run_rows(budget, out),
-    )
+    rows = ([name, run.input_kind, run.recipe.schedule, *effort(out, name)] for name, run in budget.runs().items())
+    yield markdown_table(("Run", "Input", "Schedule", *EFFORT_COLUMNS), rows)
 
 
 def _class_rows(scores: Scores) -> Iterator[list[str]]:
@@ -154,18 +152,4 @@ def _cost_rows() -> Iterator[list[str]]:
         yield [
             name,
             *(f"{theirs:.1f} / {mine:.1f}" for theirs, mine in zip(published, measured, strict=True)),
-        ]
-
-
-def _run_rows(budget: Budget, out: Path) -> Iterator[list[str]]:
-    for name, run in budget.runs().items():
-        metrics = RunFolder(out / "runs" / name).read("metrics")
-        minutes = (f"{metrics[key] / 60:.1f}" for key in ("seconds", "cpu_seconds"))
-        yield [
-            name,
-            run.input_kind,
-            run.recipe.schedule,
-            f"{metrics['frames']:,}",
-            *minutes,
-            metrics["device"],
         ]

@@ -1,0 +1,62 @@
+"""Name the modulation of IQ frames."""
+
+from pathlib import Path
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from blindrx.arrays import Array
+from blindrx.errors import InputError
+from blindrx.modulation.frames import network_input, unit_frames
+from blindrx.modulation.table import MODULATIONS, NOISE
+from blindrx.modulation.verification import verified
+from blindrx.networks import Network, load_network
+
+DEFAULT_MODEL = "compact"
+SHORTEST_FRAME = 256
+_WINDOW = 2048
+_MOST_WINDOWS = 8
+_BATCH = 256
+
+
+def classify_modulation(frames: ArrayLike, model: str | Path = DEFAULT_MODEL, *, verify: bool = True) -> Array:
+    """The probability of each of `MODULATIONS`, (N, 29), for (N, L) complex frames of any gain and phase.
+
+    A frame holds one signal near 0 Hz, at about 8 samples per symbol (5.5 to 12 will do), and has at least
+    256 samples. Noise gets nearly equal probabilities. `model` may be a training run's folder. `verify`
+    checks a compact network's choice among the constellations by likelihood; other networks stand alone.
+
+    >>> tone = np.exp(0.002j * np.arange(512))
+    >>> MODULATIONS[classify_modulation([tone]).argmax()]
+    'CW'
+    """
+    network, array = load_network(model, "modulation"), np.asarray(frames)
+    shortest = network.description["frame_length"] or SHORTEST_FRAME
+    if array.ndim != 2 or array.dtype.kind != "c" or array.shape[1] < shortest:
+        raise InputError(f"frames must be complex, of shape (N, {shortest} or more), not {array.dtype} {array.shape}")
+    result = np.empty((len(array), len(MODULATIONS)), np.float32)
+    for start in range(0, len(array), _BATCH):
+        unit = unit_frames(array[start : start + _BATCH])
+        said = _network_probabilities(network, unit)
+        said[~unit.any(axis=1)] = 1 / len(MODULATIONS)
+        result[start : start + _BATCH] = verified(unit, said) if verify and _is_compact(network) else said
+    return result
+
+
+def _is_compact(network: Network) -> bool:
+    return bool(network.description["model"] == DEFAULT_MODEL)
+
+
+def _network_probabilities(network: Network, frames: Array) -> Array:
+    """A frame longer than the network takes is cut into windows, whose log probabilities are averaged."""
+    window = network.description["frame_length"] or min(frames.shape[1], _WINDOW)
+    starts = np.linspace(0, frames.shape[1] - window, min(round(frames.shape[1] / window), _MOST_WINDOWS)).astype(int)
+    logarithms = [
+        np.log(network.probabilities(frames[:, start : start + window], network_input)["modulation"] + 1e-12)
+        for start in starts
+    ]
+    own = np.exp(np.mean(logarithms, axis=0))
+    # The chance of noise is spread evenly over the modulations.
+    classes = np.array(network.description["classes"]["modulation"])[:, None]
+    result = own @ ((classes == MODULATIONS) + (classes == NOISE) / len(MODULATIONS)).astype(np.float32)
+    return np.asarray(result / result.sum(axis=1, keepdims=True))
