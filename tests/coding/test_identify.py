@@ -100,7 +100,8 @@ def test_patterns_are_not_codes(name, esn0_db, rng, awgn):
 @pytest.mark.parametrize("esn0_db", [-3, 0, 8])
 def test_a_code_sharing_two_generators_with_a_standard_is_not_that_standard(esn0_db, rng, awgn):
     soft = awgn(ConvolutionalCode.parse("133,171,117").encode(rng.integers(2, size=3000)), esn0_db)
-    assert identify_code(soft, codes=[ConvolutionalCode.parse("133,171,165")]) is None
+    assert identify_code(soft, effort=0) is None
+    assert identify_code(soft).generators == (0o133, 0o171, 0o117)
 
 
 @pytest.mark.parametrize("soft", [[], [1.0], np.zeros(500), np.full(500, np.nan), np.full(500, np.inf)])

@@ -82,7 +82,7 @@ def demo(seed: Seed = 0) -> None:
     )
     simulation = link.simulate(settings, np.random.default_rng(seed))
     signals = analyze(simulation.samples, settings.sample_rate).signals
-    if not signals or (match := signals[0].code) is None:
+    if not signals or (match := signals[0].code) is None or match.decoded_bits is None:
         raise typer.BadParameter("no coded signal was found with this seed")
     signal, middle = signals[0], len(simulation.samples) / settings.sample_rate / 2
     errors = sum(link.bit_errors(match.decoded_bits, data) for data in simulation.data)

@@ -1,11 +1,11 @@
 """Parity checks: sets of coded bits whose sum is zero for every message."""
 
-from collections.abc import Iterable
-from functools import cache
+from functools import lru_cache
 
 import numpy as np
 
 from blindrx.arrays import Array
+from blindrx.coding import gf2
 from blindrx.coding.code import ConvolutionalCode
 from blindrx.coding.matrix import MatrixCode
 
@@ -14,7 +14,7 @@ _MOST_ENUMERATED = 14
 """Dual spaces up to this dimension are searched whole for light checks."""
 
 
-@cache
+@lru_cache(maxsize=1024)
 def parity_checks(code: Code) -> tuple[tuple[int, ...], ...]:
     """The n - k lightest short checks of which none follows from shifts of the others.
 
@@ -36,16 +36,16 @@ def parity_checks(code: Code) -> tuple[tuple[int, ...], ...]:
         for vector in dual[:_MOST_ENUMERATED]:
             words += [word ^ vector for word in words]
         chosen: list[int] = []
-        implied: dict[int, int] = {}
+        implied: gf2.Basis = {}
         for word in sorted({*words[1:], *dual}, key=lambda word: (word.bit_count(), word)):
-            if word % (1 << trellis.period) and _reduce(word, implied):
+            if word % (1 << trellis.period) and gf2.reduce(word, implied):
                 chosen.append(word)
-                _insert((word << s for s in range(0, width - word.bit_length() + 1, trellis.period)), implied)
+                gf2.insert((word << s for s in range(0, width - word.bit_length() + 1, trellis.period)), implied)
             if len(chosen) == wanted:
-                return tuple(tuple(i for i in range(width) if word >> i & 1) for word in chosen)
+                return tuple(map(gf2.set_bits, chosen))
 
 
-@cache
+@lru_cache(maxsize=1024)
 def inversion_signatures(code: ConvolutionalCode) -> tuple[int, ...]:
     """For each mask of inverted outputs, which parity checks it flips.
 
@@ -79,23 +79,4 @@ def _dual_basis(code: Code, width: int) -> list[int]:
     inputs = (lead + width // trellis.period) * trellis.period_inputs
     responses = code.encode(np.eye(inputs, dtype=np.uint8)) ^ code.encode(np.zeros(inputs, np.uint8))
     columns = responses[:, lead * trellis.period :].T
-    # Each column carries its own position along, so a column that cancels leaves a check behind.
-    basis: dict[int, int] = {}
-    _insert(
-        (int.from_bytes(np.packbits(column).tobytes()) << width | 1 << i for i, column in enumerate(columns)),
-        basis,
-    )
-    return sorted(word for top, word in basis.items() if top <= width)
-
-
-def _reduce(word: int, basis: dict[int, int]) -> int:
-    """Gaussian elimination modulo 2. `basis` is keyed by bit length; the result is 0 for a word in its span."""
-    while word.bit_length() in basis:
-        word ^= basis[word.bit_length()]
-    return word
-
-
-def _insert(words: Iterable[int], basis: dict[int, int]) -> None:
-    for word in words:
-        if rest := _reduce(word, basis):
-            basis[rest.bit_length()] = rest
+    return gf2.dependencies([int.from_bytes(np.packbits(column).tobytes()) for column in columns])

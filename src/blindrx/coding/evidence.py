@@ -1,7 +1,7 @@
 """How much better a given code explains a stream than anything without a code does."""
 
 from dataclasses import dataclass
-from functools import cache, cached_property
+from functools import cached_property, lru_cache
 
 import numpy as np
 
@@ -27,7 +27,7 @@ class Stretch:
     inversion: int
 
 
-@cache
+@lru_cache(maxsize=1024)
 def readings(code: ConvolutionalCode) -> tuple[Array, Array]:
     """Every distinguishable (offset, inversion). Of equivalent inversions the more usual one is kept."""
     outputs, trellis = len(code.generators), code.trellis
@@ -59,7 +59,7 @@ class Fit:
         self._gains = stream_gains(code.trellis, self.t, self._offsets, self._inversions)
         self._edges = np.arange(self._gains.shape[1] + 1) * segment_bits(code.trellis)
         self._entry_cost = float(np.log(self._gains.size)) + 2
-        self._path, self._gain = best_regimes(self._gains, self._entry_cost)
+        self._path, self.gain = self._best_path(self._gains)
 
     @cached_property
     def stretches(self) -> list[Stretch]:
@@ -74,17 +74,22 @@ class Fit:
             for start, stop in runs(self._path)
         ]
 
-    @cached_property
-    def evidence(self) -> float:
+    def evidence(self, uncoded: tuple[Array, Array]) -> float:
         """Log-likelihood ratio in nats against the best model without a code; 0 where the code is no help."""
-        if self._gain <= 0:
+        if self.gain <= 0:
             return 0.0
-        excess = self._gains - np.diff(np.interp(self._edges, *self.stream.uncoded))
-        path, gain = best_regimes(excess, self._entry_cost)
+        excess = self._gains - np.diff(np.interp(self._edges, *uncoded))
+        path, gain = self._best_path(excess)
         # A shift-register sequence that fits at one alignment fits at all of them. Coded data does not.
         elsewhere = (self._offsets[:, None] != self._offsets[path]) & (path >= 0)
-        gain -= best_regimes(np.where(elsewhere, excess, -self._entry_cost), self._entry_cost)[1]
+        gain -= 1.5 * best_regimes(np.where(elsewhere, excess, -self._entry_cost), self._entry_cost)[1]
         return gain if gain > 0 and self._every_output_helps(path) else 0.0
+
+    def _best_path(self, gains: Array) -> tuple[Array, float]:
+        """One reading for the whole stream needs no description of where it is, which counts in short streams."""
+        path, gain = best_regimes(gains, self._entry_cost)
+        totals = gains.sum(axis=1) - np.log(2 * len(gains))
+        return (np.full_like(path, totals.argmax()), float(totals.max())) if totals.max() > gain else (path, gain)
 
     def _every_output_helps(self, path: Array) -> bool:
         """A code that shares only some generators with the true one fits better without the others."""

@@ -9,7 +9,8 @@ from blindrx.arrays import Array, SoftBits
 from blindrx.coding.reliability import expectations_for_rate, likeliest_esn0_db, unit_power
 from blindrx.coding.uncoded import uncoded_gains
 
-WINDOW = 1024
+WINDOW = 840
+"""A multiple of every period up to 8, so that excerpts keep the alignment of a continuous stream."""
 
 
 @dataclass(frozen=True)
@@ -34,13 +35,35 @@ class Stream:
     def uncoded(self) -> tuple[Array, Array]:
         return uncoded_gains(self.expectations(0.75))
 
-    def best_windows(self, count: int) -> "Stream":
+    @cached_property
+    def predictable(self) -> tuple[Array, Array]:
+        """`uncoded`, with shift-register sequences too. Some unlisted code always contains such a sequence."""
+        return uncoded_gains(self.expectations(0.75), recurrences=True)
+
+    @cached_property
+    def is_clean(self) -> bool:
+        """Whether errors are so rare that any code would show in a rank test. Hard bits cannot tell."""
+        return self.esn0_db >= 7 and float(np.abs(self.unit[self.unit != 0][:4096]).std()) > 0.01
+
+    def best_windows(self, count: int, size: int = WINDOW) -> "Stream":
         """From each of `count` parts of the stream, the window whose bits are surest and least repetitive."""
-        if len(self.unit) < (count + 1) * WINDOW:
+        if len(self.unit) < (count + 1) * size:
             return self
-        windows = self.unit[: len(self.unit) // WINDOW * WINDOW].reshape(-1, WINDOW)
-        t = np.clip(windows, -1, 1)
+        if (count, size) not in self._excerpts:
+            merit = np.convolve(self._merits, np.ones(size // WINDOW), "valid")
+            parts = np.array_split(np.arange(len(self._merits)), count)
+            starts = [part[0] + merit[part[0] : part[-1] + 2 - size // WINDOW].argmax() for part in parts]
+            windows = np.stack([self.unit[start * WINDOW :][:size] for start in starts])
+            windows[:-1, -1] = 0  # No check may span a join.
+            self._excerpts[count, size] = replace(self, unit=windows.ravel())
+        return self._excerpts[count, size]
+
+    @cached_property
+    def _excerpts(self) -> dict[tuple[int, int], "Stream"]:
+        return {}
+
+    @cached_property
+    def _merits(self) -> Array:
+        t = np.clip(self.unit[: len(self.unit) // WINDOW * WINDOW].reshape(-1, WINDOW), -1, 1)
         repetition = np.abs([np.einsum("ij,ij->i", t[:, lag:], t[:, :-lag]) for lag in (1, 24, 32)])
-        merit = np.einsum("ij,ij->i", t, t) - repetition.max(axis=0)
-        chosen = [part[merit[part].argmax()] for part in np.array_split(np.arange(len(windows)), count)]
-        return replace(self, unit=windows[chosen].ravel())
+        return np.asarray(np.einsum("ij,ij->i", t, t) - repetition.max(axis=0))

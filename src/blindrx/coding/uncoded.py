@@ -8,6 +8,7 @@ where it beats these models.
 import numpy as np
 
 from blindrx.arrays import Array
+from blindrx.coding.gf2 import set_bits
 from blindrx.jit import kernel
 from blindrx.regimes import best_regimes
 
@@ -17,15 +18,22 @@ _REPEATS = ((1, 0.98), (1, 0.6), (2, 0.98), (8, 0.98), (24, 0.98), (32, 0.98), (
 """(lag, correlation). Lag 1 at 0.6 is a stream with several samples to a bit. Lag 0 means the distance
 back to the last time the preceding bits were seen."""
 _CONTEXT_BITS = 28
+_RECURRENCE_WINDOW = 104
 
 
-def uncoded_gains(t: Array) -> tuple[Array, Array]:
-    """Positions in the stream, and the gain in nats that models without a code collect up to each."""
+def uncoded_gains(t: Array, recurrences: bool = False) -> tuple[Array, Array]:
+    """Positions in the stream, and the gain in nats that models without a code collect up to each.
+
+    With `recurrences`, these include shift-register sequences, such as a scrambler makes of idle data.
+    """
     padded = np.zeros(-(-len(t) // _SEGMENT_BITS) * _SEGMENT_BITS, np.float32)
     padded[: len(t)] = t
-    ratios = np.empty((len(_REPEATS), len(padded)), np.float32)
-    for row, (lag, correlation) in zip(ratios, _REPEATS, strict=True):
-        _repeat_ratios(padded, np.full(len(padded), lag) if lag else _match_lags(padded), correlation, row)
+    steady, none = np.zeros(len(padded), np.int64), np.zeros(1, np.int64)
+    models = [(none + lag, steady if lag else _match_lags(padded), correlation) for lag, correlation in _REPEATS]
+    models += [(np.array(lags), steady, 0.98) for lags in (_recurrences(padded) if recurrences else ())]
+    ratios = np.empty((len(models), len(padded)), np.float32)
+    for row, (lags, extra, correlation) in zip(ratios, models, strict=True):
+        _predict(padded, lags, extra, correlation, row)
     gains = list(np.log(ratios).reshape(len(ratios), -1, _SEGMENT_BITS).sum(axis=2))
     # Pairs of equal bits, and Manchester's pairs of opposite bits, at both alignments.
     pairs = (padded * np.roll(padded, 1)).reshape(-1, _SEGMENT_BITS // 2, 2)
@@ -37,12 +45,42 @@ def uncoded_gains(t: Array) -> tuple[Array, Array]:
     return np.arange(len(path) + 1) * _SEGMENT_BITS, np.concatenate([[0], collected])
 
 
+def _recurrences(t: Array) -> list[tuple[int, ...]]:
+    """The lags of the commonest short linear recurrences among the stream's windows."""
+    polynomials = _berlekamp_massey((t < 0).astype(np.uint64))
+    found, counts = np.unique(polynomials[np.bitwise_count(polynomials) > 2], return_counts=True)
+    return [set_bits(int(polynomial))[1:] for polynomial in found[np.argsort(-counts, kind="stable")[:4]]]
+
+
 @kernel
-def _repeat_ratios(t: Array, lags: Array, correlation: float, ratios: Array) -> None:
-    """Predict bit i from all that is known of bit i - lags[i]. Evidence builds up along the repeats."""
+def _berlekamp_massey(bits: Array) -> Array:
+    """For each window, its shortest recurrence with lag k in bit k, or 0 if chance could have given it."""
+    found, one = np.zeros(max((len(bits) - _RECURRENCE_WINDOW) // 32 + 1, 0), np.uint64), np.uint64(1)
+    for window in range(len(found)):
+        current, earlier, history, length = one, one, np.uint64(0), 0
+        for n in range(_RECURRENCE_WINDOW):
+            history = history << one | bits[32 * window + n]
+            earlier <<= one
+            parity = history & current
+            for shift in (32, 16, 8, 4, 2, 1):
+                parity ^= parity >> np.uint64(shift)
+            if parity & one:
+                if 2 * length <= n:
+                    current, earlier, length = current ^ earlier, current, n + 1 - length
+                else:
+                    current ^= earlier
+        found[window] = current if 2 * length < _RECURRENCE_WINDOW - 20 else 0
+    return found
+
+
+@kernel
+def _predict(t: Array, lags: Array, extra: Array, correlation: float, ratios: Array) -> None:
+    """Predict bit i as the sum of the bits `lags + extra[i]` back. Evidence builds up along the repeats."""
     posterior = np.zeros(len(t), np.float32)
     for i in range(len(t)):
-        prior = correlation * posterior[i - lags[i]] if 0 < lags[i] <= i else 0.0
+        prior = correlation
+        for lag in lags:
+            prior *= posterior[i - lag - extra[i]] if 0 < lag + extra[i] <= i else 0.0
         ratios[i] = 1 + prior * t[i]
         posterior[i] = (prior + t[i]) / ratios[i]
 

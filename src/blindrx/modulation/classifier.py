@@ -43,6 +43,12 @@ def classify_modulation(frames: ArrayLike, model: str | Path = DEFAULT_MODEL, *,
     return result
 
 
+def frame_length(model: str | Path, available: int) -> int:
+    """The length of frame that suits `model`, when this many samples are available."""
+    fixed = load_network(model, "modulation").description["frame_length"]
+    return int(fixed or min(max(available, SHORTEST_FRAME), _WINDOW))
+
+
 def _is_compact(network: Network) -> bool:
     return bool(network.description["model"] == DEFAULT_MODEL)
 

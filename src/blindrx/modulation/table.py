@@ -8,6 +8,7 @@ RADIOML_CLASSES = (
 """The classes of RadioML 2018.01A, in the order of its labels. Its own `classes.txt` has another order."""
 
 MODULATIONS = (*RADIOML_CLASSES, "2FSK", "4FSK", "pi/4-DQPSK", "OFDM", "CW")
+ANALOGUE = ("AM-SSB-WC", "AM-SSB-SC", "AM-DSB-WC", "AM-DSB-SC", "FM")
 UNKNOWN = "unknown"
 NOISE = "noise"
 """A class that networks may have besides the modulations."""

@@ -1,6 +1,7 @@
 """Demodulate a whole signal under its best reading, and cut it into bursts of soft bits."""
 
 from dataclasses import dataclass, replace
+from pathlib import Path
 
 import numpy as np
 from scipy.special import ndtr
@@ -43,10 +44,10 @@ class Reception:
     notes: tuple[str, ...]
 
 
-def receive(waveform: Waveform) -> Reception | None:
+def receive(waveform: Waveform, model: str | Path) -> Reception | None:
     """None when no reading explains the waveform better than noise does."""
     waveform = _dithered(waveform)
-    trials = rank_readings(waveform)
+    trials = rank_readings(waveform, model)
     if not trials or trials[0].score < _LEAST_SCORE:
         return None
     result = _demodulate_all(waveform, trials[0].result)

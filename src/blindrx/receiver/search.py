@@ -2,11 +2,13 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from pathlib import Path
 
 import numpy as np
 
 from blindrx.filters import Waveform
-from blindrx.modulation.constellations import CONSTELLATIONS, FSK_LEVELS
+from blindrx.modulation.constellations import FSK_LEVELS
+from blindrx.receiver.proposals import proposed_constellations
 from blindrx.receiver.rates import FEWEST_SYMBOLS, Line, propose_rates
 from blindrx.receiver.readings import Demodulation, Reading, demodulate
 from blindrx.receiver.spectrum import Spectrum
@@ -19,10 +21,9 @@ _FINALISTS = 3
 _MOST_LOPSIDED = 0.07
 _DISCRIMINATOR_WIDTHS = (0.6, 1.0, 1.8)
 """Half-widths of the filter before a discriminator, in symbol rates."""
-_USUAL = {"level": ("2FSK",), "frequency": ("2FSK",), "linear": ("BPSK", "QPSK"), "staggered": ("OQPSK",)}
-_ALL = {**_USUAL, "level": tuple(FSK_LEVELS), "frequency": tuple(FSK_LEVELS), "linear": tuple(CONSTELLATIONS)}
+_USUAL: dict[str, tuple[str, ...]] = {"level": ("2FSK",), "frequency": ("2FSK",), "linear": ("BPSK", "QPSK"), "staggered": ("OQPSK",)}
 _THOROUGH_RATES = 2
-"""This many of the strongest rates are tried with every modulation, and the others with the usual ones."""
+"""This many of the strongest rates are also tried with rarer modulations."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -42,14 +43,18 @@ class Trial:
         return self.result.eye.score / (1.5 if self.result.reading.kind == "staggered" else 1)
 
 
-def rank_readings(waveform: Waveform) -> list[Trial]:
+def rank_readings(waveform: Waveform, model: str | Path) -> list[Trial]:
     """Try every reading of each proposed rate on the stretch where that rate shows best. Best first."""
     trials: list[Trial] = []
     for rank, (line, features) in enumerate(_distinct(propose_rates(waveform))[:_MOST_RATES]):
         excerpt = waveform.excerpt(line.start, line.stop)
         if excerpt.duration * line.rate >= FEWEST_SYMBOLS:
             for reading in _readings(excerpt, line.rate, features):
-                modulations = (_ALL if rank < _THOROUGH_RATES else _USUAL)[reading.kind]
+                modulations = _USUAL[reading.kind]
+                if rank < _THOROUGH_RATES and reading.kind == "linear":
+                    modulations = tuple(dict.fromkeys(modulations + proposed_constellations(excerpt, reading, model)))
+                elif rank < _THOROUGH_RATES and reading.kind != "staggered":
+                    modulations = tuple(FSK_LEVELS)
                 trials += filter(None, [_trial(excerpt, reading, line, modulations)])
     if max((trial.score for trial in trials), default=0) < _CONVINCING:
         # An excerpt can fall on a long preamble, and a weak signal needs all its symbols.

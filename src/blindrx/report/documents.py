@@ -3,9 +3,11 @@
 from dataclasses import asdict
 from typing import Any
 
+from blindrx.coding import notation
 from blindrx.coding.classifier.stream import StreamClass
 from blindrx.coding.code import ConvolutionalCode
 from blindrx.coding.match import CodeMatch
+from blindrx.coding.parity_code import ParityCode
 from blindrx.results import Analysis, Signal
 
 RESULT_FORMAT = 1
@@ -53,23 +55,33 @@ def _signal(signal: Signal) -> Document:
 
 
 def _match(match: CodeMatch) -> Document:
+    code = match.code
+    forms = isinstance(code, ConvolutionalCode) and {
+        "gnu_radio": notation.gnu_radio(code),
+        "matlab": notation.matlab(code),
+        "matlab_recursive": [notation.matlab(code, output) for output in notation.recursive_outputs(code)],
+    }
     return {
-        **_code(match.code),
+        **_code(code),
         "differential": match.differential,
+        "parity_checks": [list(check) for check in match.parity_checks],
+        "notation": forms or None,
+        "systematic_output": match.systematic_output,
         "standards": list(match.standards),
         "evidence": match.evidence,
         "channel_error_rate": match.channel_error_rate,
         "alternatives": [{**_code(other.code), "evidence": other.evidence} for other in match.alternatives],
         "ambiguities": list(match.ambiguities),
-        "spans": [asdict(span) for span in match.spans],
+        "spans": [{name: value for name, value in asdict(span).items() if name != "register"} for span in match.spans],
     }
 
 
-def _code(code: ConvolutionalCode) -> Document:
+def _code(code: ConvolutionalCode | ParityCode) -> Document:
+    known = isinstance(code, ConvolutionalCode) and code
     return {
         "rate": str(code.rate),
         "constraint_length": code.constraint_length,
-        "generators": [f"{generator:o}" for generator in code.generators],
-        "inverted": list(code.inverted),
-        "puncturing": code.puncturing,
+        "generators": [f"{generator:o}" for generator in known.generators] if known else [],
+        "inverted": list(known.inverted) if known else [],
+        "puncturing": known.puncturing if known else None,
     }

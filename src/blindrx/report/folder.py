@@ -36,7 +36,9 @@ def analysis_arrays(analysis: Analysis) -> dict[str, Array]:
 
 def code_arrays(match: CodeMatch | None) -> dict[str, Array]:
     """The data with one bit to a byte, and packed with the first bit highest."""
-    return {} if match is None else {"data.u8": match.decoded_bits, "data.bin": np.packbits(match.decoded_bits)}
+    if match is None or match.decoded_bits is None:
+        return {}
+    return {"data.u8": match.decoded_bits, "data.bin": np.packbits(match.decoded_bits)}
 
 
 def write_results(folder: Path, document: Document, arrays: dict[str, Array]) -> None:

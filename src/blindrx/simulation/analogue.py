@@ -7,8 +7,6 @@ from blindrx.arrays import Array, Samples
 from blindrx.filters import phasor
 from blindrx.modulation.constellations import CONSTELLATIONS
 
-ANALOGUE = ("AM-SSB-WC", "AM-SSB-SC", "AM-DSB-WC", "AM-DSB-SC", "FM")
-
 
 def speech(count: int, bandwidth: float, rng: np.random.Generator) -> Samples:
     """Analytic audio whose real part has unit power, reaching `bandwidth` cycles per sample.
@@ -33,7 +31,7 @@ def speech(count: int, bandwidth: float, rng: np.random.Generator) -> Samples:
 
 
 def modulate_audio(name: str, audio: Samples, depth: float) -> Samples:
-    """`depth` is AM's modulation index, SSB's audio-to-carrier amplitude, or FM's RMS deviation in cycles per sample."""
+    """`depth` is AM's index, SSB's audio-to-carrier amplitude, or FM's RMS deviation in cycles per sample."""
     result: Array
     if name == "FM":
         result = phasor(np.cumsum(audio.real * depth, dtype=np.float64))

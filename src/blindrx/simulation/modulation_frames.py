@@ -6,8 +6,8 @@ import numpy as np
 
 from blindrx.arrays import Array, Samples
 from blindrx.modulation.constellations import APSK_RINGS, rings
-from blindrx.modulation.table import NOISE, SAMPLES_PER_SYMBOL
-from blindrx.simulation.analogue import ANALOGUE, modulate_audio, ofdm, speech
+from blindrx.modulation.table import ANALOGUE, NOISE, SAMPLES_PER_SYMBOL
+from blindrx.simulation.analogue import modulate_audio, ofdm, speech
 from blindrx.simulation.channel import echoed, shifted, wandering, white_noise
 from blindrx.simulation.digital import FREQUENCY_KEYED, Modulator
 from blindrx.simulation.shaping import HALF_SPAN

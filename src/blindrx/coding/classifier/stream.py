@@ -49,12 +49,11 @@ def classify_stream(soft_bits: ArrayLike, model: str | Path = "hmt-net") -> Stre
         outputs = tuple(range(len(code.generators)))
         for order in permutations(outputs) if len(outputs) <= _MOST_REORDERED_OUTPUTS else [outputs]:
             orders.setdefault(_reordered(code, order), order)
-    found = identify_among([soft], codes=list(orders))
-    if found is None or found[1].differential:
+    found = identify_among([soft], effort=0, codes=list(orders))
+    if found is None or found[1].differential or not isinstance(found[1].code, ConvolutionalCode):
         return StreamClass(str(model))
-    match = found[1]
-    plain = match.code.with_inversion(0)
-    frames = np.concatenate([_frames(soft, span, plain, orders[plain]) for span in match.spans])
+    spans, plain = found[1].spans, found[1].code.with_inversion(0)
+    frames = np.concatenate([_frames(soft, span, plain, orders[plain]) for span in spans])
     frames = frames[:: len(frames) // _MOST_FRAMES + 1]
     pooled = {task: p.mean(axis=0) for task, p in head_probabilities(frames, model, table).items()}
     rate, length = pooled.get("rate"), pooled.get("length")

@@ -1,0 +1,44 @@
+"""Frames per CPU second of the frame classifiers and the simulator. Run with OMP_NUM_THREADS=1."""
+
+import tempfile
+import time
+from collections.abc import Callable
+from pathlib import Path
+
+import numpy as np
+import torch
+
+from blindrx import classify_code, classify_modulation
+from blindrx.learning import build_model
+from blindrx.learning.export import export_onnx
+from blindrx.modulation.table import RADIOML_CLASSES
+from blindrx.simulation.code_frames import code_frames
+from blindrx.simulation.modulation_frames import modulation_frames
+
+
+def report(name: str, count: int, work: Callable[[], object]) -> None:
+    work()
+    started = time.process_time()
+    work()
+    print(f"{name}: {count / (time.process_time() - started):,.0f} frames per CPU second")
+
+
+def main() -> None:
+    rng = np.random.default_rng(0)
+    soft = code_frames("test", frames_per_cell=20).frames
+    for model in ("likelihood", "hmt-net"):
+        report(model, len(soft), lambda model=model: classify_code(soft, model))
+    names, snr_db = np.repeat(RADIOML_CLASSES, 96), np.resize([0, 10, 20, 30], 24 * 96)
+    frames = modulation_frames(names, snr_db, 1024, rng)
+    report("simulator", len(frames), lambda: modulation_frames(names, snr_db, 1024, rng))
+    report("default", len(frames), lambda: classify_modulation(frames))
+    report("default, network alone", len(frames), lambda: classify_modulation(frames, verify=False))
+    # Speed does not depend on the weights, so the paper's model is timed untrained, through the same call.
+    description = {"task": "modulation", "model": "cnn-transformer", "frame_length": 1024, "classes": {"modulation": RADIOML_CLASSES}}
+    with tempfile.TemporaryDirectory() as folder:
+        export_onnx(build_model("cnn-transformer"), torch.zeros(2, 2, 1024), description, Path(folder, "model.onnx"))
+        report("cnn-transformer", 16, lambda: classify_modulation(frames[:16], Path(folder)))
+
+
+if __name__ == "__main__":
+    main()

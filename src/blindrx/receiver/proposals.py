@@ -1,0 +1,61 @@
+"""What the modulation network says of a signal, once that is brought to the rate it expects."""
+
+from pathlib import Path
+
+import numpy as np
+
+from blindrx.arrays import Array
+from blindrx.filters import Waveform, flat_top, power
+from blindrx.modulation.classifier import classify_modulation, frame_length
+from blindrx.modulation.constellations import CONSTELLATIONS
+from blindrx.modulation.table import ANALOGUE, MODULATIONS, SAMPLES_PER_SYMBOL, UNKNOWN
+from blindrx.receiver.readings import Reading
+from blindrx.receiver.spectrum import Spectrum
+
+_MOST_FRAMES = 6
+_LEAST_PROBABILITY = 1e-3
+_SURE = 0.9
+_WITHOUT_SYMBOLS = (*ANALOGUE, "OFDM", "CW")
+
+
+def proposed_constellations(waveform: Waveform, reading: Reading, model: str | Path) -> tuple[str, ...]:
+    """Those that any of the signal's strongest frames makes plausible. All, if it is too short to ask."""
+    said = _probabilities(waveform, reading.center, SAMPLES_PER_SYMBOL * reading.rate, model)
+    if not len(said):
+        return tuple(CONSTELLATIONS)
+    return tuple(name for name in CONSTELLATIONS if said[:, MODULATIONS.index(name)].max() > _LEAST_PROBABILITY)
+
+
+def name_without_symbols(waveform: Waveform, model: str | Path) -> tuple[str, float]:
+    """An analogue class, OFDM or a bare carrier, with its probability; or unknown.
+
+    With no symbol rate to go by, the signal is shown at three scales, and most frames have to agree.
+    """
+    spectrum = Spectrum.of(waveform, waveform.rate / 1024)
+    center = spectrum.center(spectrum.width)
+    width = max(spectrum.width, waveform.rate / 32)
+    said = np.concatenate([_probabilities(waveform, center, width * scale, model) for scale in (6, 9, 14)])
+    pooled = said.sum(axis=0) / max(len(said), 1)
+    name = MODULATIONS[pooled.argmax()]
+    return (name, float(pooled.max())) if name in _WITHOUT_SYMBOLS and pooled.max() > _SURE else (UNKNOWN, 0.0)
+
+
+def _probabilities(waveform: Waveform, center: float, rate: float, model: str | Path) -> Array:
+    """For up to `_MOST_FRAMES` frames. The network has always seen white noise, so some is added."""
+    samples = waveform.band(center, rate / 4, flat_top(rate / 5, rate / 20), rate).samples
+    length = frame_length(model, len(samples))
+    frames = samples[: len(samples) // length * length].reshape(-1, length)
+    levels = power(frames).mean(axis=1)
+    strong = np.flatnonzero(levels >= levels.max(initial=0) / 2)
+    chosen = strong[:: len(strong) // _MOST_FRAMES + 1]
+    return classify_modulation(_with_white_floor(frames[chosen]), model, verify=False)
+
+
+def _with_white_floor(frames: Array) -> Array:
+    """Fill the emptied band beyond the filter up to the level of the noise just inside it."""
+    spectra = np.fft.fft(frames)
+    distance = np.abs(np.fft.fftfreq(frames.shape[1]))
+    floor = np.median(power(spectra[:, (distance > 0.11) & (distance < 0.15)]), axis=1, keepdims=True) / np.log(2)
+    deviation = np.sqrt(floor / 2)
+    noise = np.random.default_rng(0).standard_normal((frames.shape[1], 2)) @ [1, 1j]
+    return np.asarray(np.fft.ifft(spectra + deviation * noise * np.sqrt(1 - flat_top(0.2, 0.05)(distance) ** 2)))
