@@ -34,7 +34,12 @@ def main() -> None:
     report("default", len(frames), lambda: classify_modulation(frames))
     report("default, network alone", len(frames), lambda: classify_modulation(frames, verify=False))
     # Speed does not depend on the weights, so the paper's model is timed untrained, through the same call.
-    description = {"task": "modulation", "model": "cnn-transformer", "frame_length": 1024, "classes": {"modulation": RADIOML_CLASSES}}
+    description = {
+        "task": "modulation",
+        "model": "cnn-transformer",
+        "frame_length": 1024,
+        "classes": {"modulation": RADIOML_CLASSES},
+    }
     with tempfile.TemporaryDirectory() as folder:
         export_onnx(build_model("cnn-transformer"), torch.zeros(2, 2, 1024), description, Path(folder, "model.onnx"))
         report("cnn-transformer", 16, lambda: classify_modulation(frames[:16], Path(folder)))

@@ -53,7 +53,10 @@ def success(trials: int = 30) -> None:
             for _ in range(trials):
                 code = random_code()
                 soft = stream(code, count, esn0_db)
-                right += [getattr(identify_code(soft), "generators", None) == code.generators, walsh_hadamard(soft) == code.generators]
+                right += [
+                    getattr(identify_code(soft), "generators", None) == code.generators,
+                    walsh_hadamard(soft) == code.generators,
+                ]
             cells.append(" / ".join(f"{share:.0%}" for share in right / trials))
         print(f"| {esn0_db} dB | " + " | ".join(cells) + " |", flush=True)
 

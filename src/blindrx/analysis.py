@@ -1,25 +1,41 @@
-"""The whole chain: recording, basebands, soft bits, code, data."""
+"""The whole chain: recording, bands, symbols, soft bits, code, data, frames."""
 
-from itertools import accumulate
+from collections.abc import Iterator
+from dataclasses import replace
 from pathlib import Path
 
 from blindrx.coding.classifier.frames import model_table
-from blindrx.coding.classifier.stream import classify_stream
-from blindrx.coding.identify import check_effort, identify_among
-from blindrx.detection.bands import Band
-from blindrx.detection.baseband import Baseband, basebands
+from blindrx.coding.code import ConvolutionalCode
+from blindrx.coding.identify import check_effort
+from blindrx.detection.bands import MOST_BANDS, Band, find_bands
+from blindrx.detection.baseband import FEWEST_SAMPLES, Baseband, unit_scale
+from blindrx.errors import InputError
+from blindrx.hints import Hints
 from blindrx.modulation.classifier import DEFAULT_MODEL
+from blindrx.modulation.table import WITHOUT_SYMBOLS
 from blindrx.networks import load_network
-from blindrx.receiver.proposals import name_without_symbols
-from blindrx.receiver.reception import Reception, receive
+from blindrx.receiver.reception import receive
 from blindrx.recording.formats import Source, open_recording
-from blindrx.results import Analysis, Burst, Signal
+from blindrx.recording.recording import Recording
+from blindrx.results import Analysis, Signal
+from blindrx.signals import CodeSearch, digital_signal, other_signal
 
 
 def analyze(
     source: Source,
     sample_rate: float | None = None,
     *,
+    center_frequency: float | None = None,
+    format: str | None = None,
+    channel: int | None = None,
+    start: float = 0.0,
+    duration: float | None = None,
+    frequency: float | None = None,
+    bandwidth: float | None = None,
+    input_kind: str | None = None,
+    modulation: str | None = None,
+    symbol_rate: float | None = None,
+    code: ConvolutionalCode | str | None = None,
     model: str | Path = DEFAULT_MODEL,
     code_model: str | Path | None = None,
     effort: int = 1,
@@ -28,59 +44,98 @@ def analyze(
     """Find the signals in a file or array, name their modulation, rate and code, and decode them.
 
     A real array or a mono file is audio, from an SSB receiver or an FM discriminator; anything else is IQ.
-    `sample_rate` overrides the file's. `model` is the network that proposes modulations. `code_model` also
-    asks that frame classifier, such as "hmt-net", about each signal. `effort` is that of `identify_code`,
-    and `systematic` the output for `CodeMatch.as_systematic`. Unusable input raises `InputError`.
+    `sample_rate` to `channel` override what the file says. `start` to `code` are hints, each of which
+    replaces an estimate; `code` may be "none". `model` is the network that proposes modulations, and
+    `code_model` a frame classifier to ask as well. `effort` is that of `identify_code`, and `systematic`
+    the output for `CodeMatch.as_systematic`. Unusable input raises `InputError`.
     """
     check_effort(effort)
-    load_network(model, "modulation")
+    hints = Hints(model, frequency, bandwidth, input_kind, modulation, symbol_rate)
+    search = CodeSearch.given(code, effort, systematic, code_model)
+    if model != DEFAULT_MODEL:
+        load_network(model, "modulation")
     if code_model is not None:
         model_table(code_model)
-    recording = open_recording(source, sample_rate)
+    iq = None if input_kind is None else input_kind == "iq"
+    recording = open_recording(
+        source, sample_rate, center_frequency=center_frequency, format=format, channel=channel, iq=iq
+    )
     rate = recording.sample_rate or 1.0
-    signals = []
-    for baseband in basebands(recording, rate):
-        if reception := receive(baseband.waveform, model):
-            signals.append(_decoded(baseband, reception, code_model, effort, systematic))
-        elif baseband.band:
-            signals.append(_undecoded(baseband, baseband.band, rate, model))
+    hints.check_against(rate, recording.is_real)
+    if not 0 <= start * rate < recording.length or not (duration is None or duration > 0):
+        raise InputError(f"the start and duration must lie within the recording's {recording.length / rate:g} s")
+    first, last = (
+        round(start * rate),
+        recording.length if duration is None else min((start + duration) * rate, recording.length),
+    )
+
+    signals: list[Signal] = []
+    for begin, end, shift in recording.tunings():
+        begin, end = max(begin, first), min(end, round(last))
+        if end - begin >= FEWEST_SAMPLES:
+            found = _signals(recording.part(begin, end), rate, hints, search)
+            signals += (signal.moved(begin / rate, shift) for signal in found)
     signals.sort(key=lambda signal: (signal.modulation == "CW") if signal.symbols is None else -len(signal.symbols))
-    return Analysis(tuple(signals), recording.sample_rate, recording.center_frequency, recording.start_time)
+    if len(signals) > MOST_BANDS:
+        note = f"Only the {MOST_BANDS} strongest bands were analysed. Pass --frequency for any other."
+        recording = replace(recording, notes=(*recording.notes, note))
+    return Analysis(tuple(signals), recording)
 
 
-def _undecoded(baseband: Baseband, band: Band, rate: float, model: str | Path) -> Signal:
-    """Something stands above the noise, but has no symbols that the receiver could find."""
-    start, duration = band.start / rate, (band.stop - band.start) / rate
-    excerpt = baseband.waveform.excerpt(start - baseband.start, start - baseband.start + duration)
-    name, confidence = name_without_symbols(excerpt, model)
-    return Signal(start, duration, band.center * rate, band.width * rate, (Burst(start, duration, 0, 0),), name, confidence)
+def _signals(recording: Recording, rate: float, hints: Hints, search: CodeSearch) -> list[Signal]:
+    scale = unit_scale(recording)
+    if scale is None:
+        return []
+
+    def within(band: Band | None) -> Iterator[Signal]:
+        baseband = Baseband(recording, rate, scale, band)
+        receptions = [] if hints.modulation in WITHOUT_SYMBOLS else receive(baseband.blocks(), hints)
+        yield from (digital_signal(baseband, reception, search) for reception in receptions)
+        if not receptions and (other := other_signal(baseband, hints)):
+            yield other
+
+    bands = _bands(recording, rate, scale, hints)
+    found = {band: list(within(band)) for band in bands}
+    for tones in _tones_of_one_signal(found):
+        joint = Band(min(b.low for b in tones), max(b.high for b in tones), tones[0].spans)
+        if (whole := list(within(joint))) and whole[0].modulation.endswith("FSK"):
+            found = {band: signals for band, signals in found.items() if band not in tones} | {joint: whole}
+    signals = [signal for some in found.values() for signal in some]
+    if hints.frequency is None and not any(signal.symbols is not None or signal.audio for signal in signals):
+        # Audio is one channel already, and a signal that fills an IQ recording looks like its noise floor.
+        whole = Baseband(recording, rate, scale)
+        if recording.is_real or len(whole.ranges()) <= 3 or receive(whole.blocks(len(whole.ranges()) // 3), hints):
+            everything = list(within(None))
+            return everything if everything and (everything[0].symbols is not None or not signals) else signals
+    return signals
 
 
-def _decoded(
-    baseband: Baseband, reception: Reception, code_model: str | Path | None, effort: int, systematic: int | None
-) -> Signal:
-    labelling, code = identify_among(reception.soft_bits, effort=effort) or (0, None)
-    if code and systematic is not None:
-        code = code.as_systematic(systematic)
-    soft_bits = reception.soft_bits[labelling]
-    ends = accumulate(count for _, _, count in reception.bursts)
-    bursts = tuple(
-        Burst(float(baseband.start + start), float(stop - start), end - count, end)
-        for (start, stop, count), end in zip(reception.bursts, ends, strict=True)
-    )
-    return Signal(
-        start=bursts[0].start,
-        duration=bursts[-1].start + bursts[-1].duration - bursts[0].start,
-        frequency=baseband.frequency + reception.frequency,
-        bandwidth=reception.bandwidth,
-        bursts=bursts,
-        modulation=reception.modulation,
-        confidence=reception.confidence,
-        symbol_rate=reception.symbol_rate,
-        esn0_db=reception.esn0_db,
-        symbols=reception.symbols,
-        soft_bits=soft_bits,
-        code=code,
-        code_class=None if code_model is None else classify_stream(soft_bits, code_model),
-        notes=(*reception.notes, *(code.ambiguities if code else ())),
-    )
+def _bands(recording: Recording, rate: float, scale: float, hints: Hints) -> list[Band]:
+    if hints.frequency is not None and (hints.bandwidth or recording.is_real):
+        center = hints.frequency / rate
+        half = (hints.bandwidth or 2 * (hints.symbol_rate or hints.frequency)) / rate / 2
+        return [Band(center - half, center + half, ((0, recording.length),), room=half / 2) if center else None]  # type: ignore[list-item]
+    bands = [] if recording.is_real else find_bands(recording, scale)
+    if hints.frequency is not None:
+        wanted = hints.frequency / rate
+        return [band for band in bands if abs(band.center - wanted) <= band.width][:1]
+    if hints.bandwidth is not None:
+        half = hints.bandwidth / rate / 2
+        return [replace(band, low=band.center - half, high=band.center + half) for band in bands[:1]]
+    return bands[: MOST_BANDS + 1]
+
+
+def _tones_of_one_signal(found: dict[Band, list[Signal]]) -> list[list[Band]]:
+    """FSK with a wide deviation is detected as several bands, each a carrier keyed at the same rate and times."""
+    keyed = {band: some[0] for band, some in found.items() if some and some[0].modulation in ("OOK", "unknown", "CW")}
+    groups: list[list[Band]] = []
+    for band, signal in keyed.items():
+        for group in groups:
+            other = keyed[group[0]]
+            together = abs(signal.start - other.start) + abs(signal.duration - other.duration) < 0.2 * other.duration
+            if together and abs((signal.symbol_rate or 1) / (other.symbol_rate or 1) - 1) < 0.01 and len(group) < 4:
+                group.append(band)
+                break
+        else:
+            groups.append([band])
+    return [group for group in groups if len(group) > 1]

@@ -22,3 +22,8 @@ def naming(subject: object, *causes: type[Exception]) -> Iterator[None]:
     except failures as error:
         cause = getattr(error, "strerror", None) or getattr(error, "error_string", None) or str(error)
         raise InputError(f"{subject}: {cause.strip().partition(chr(10))[0]}") from error
+
+
+def printable(text: str) -> str:
+    """With control characters written out, so that a file's name cannot steer a terminal or break a line."""
+    return "".join(character if character.isprintable() else ascii(character)[1:-1] for character in text)

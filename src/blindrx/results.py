@@ -1,12 +1,19 @@
 """What an analysis returns. Times are in seconds and frequencies in Hz."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import datetime
+from typing import TYPE_CHECKING
 
-from blindrx.arrays import Bits, Samples, SoftBits
+from blindrx.arrays import Array, Bits, Samples, SoftBits
 from blindrx.coding.classifier.stream import StreamClass
 from blindrx.coding.match import CodeMatch
+from blindrx.framing.frame import Frame, Packets
 from blindrx.modulation.table import UNKNOWN
+from blindrx.receiver.views import RunnerUp, Views
+from blindrx.recording.recording import Recording
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
 
 
 @dataclass(frozen=True)
@@ -19,41 +26,97 @@ class Burst:
     bit_stop: int
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True, eq=False, repr=False)
 class Signal:
     """One emitter. Fields that do not apply, or could not be found, are None."""
 
     start: float
     duration: float
     frequency: float
-    """Offset within the recording."""
+    """Offset from the recording's centre frequency."""
     bandwidth: float
-    bursts: tuple[Burst, ...] = field(repr=False)
+    bursts: tuple[Burst, ...]
     modulation: str = UNKNOWN
     confidence: float = 0.0
     """From 0 to 1: how clearly this modulation and rate beat all others, and noise."""
     symbol_rate: float | None = None
     esn0_db: float | None = None
-    symbols: Samples | None = field(default=None, repr=False)
-    soft_bits: SoftBits | None = field(default=None, repr=False)
+    symbols: Samples | None = None
+    soft_bits: SoftBits | None = None
     code: CodeMatch | None = None
-    code_class: StreamClass | None = field(default=None, repr=False)
+    code_class: StreamClass | None = None
     """The answer of the frame classifier named by `code_model`."""
-    frames: tuple[()] = field(default=(), repr=False)
-    """Frames that passed a check. No framing is recognised yet, so there are none."""
-    notes: tuple[str, ...] = field(default=(), repr=False)
+    frames: tuple[Frame, ...] = ()
+    """Those that passed their check."""
+    packets: Packets | None = None
+    """Without frames: bits aligned on a repeated word, unchecked."""
+    notes: tuple[str, ...] = ()
     """How the recording was read, and what no receiver could know about the bits."""
+    runners_up: tuple[RunnerUp, ...] = ()
+    views: Views | None = None
+    audio: tuple[Array, float] | None = None
+    """What an analogue signal carries, and its sample rate."""
 
     @property
     def decoded_bits(self) -> Bits | None:
         return None if self.code is None else self.code.decoded_bits
 
+    @property
+    def label(self) -> str:
+        """Modulation, symbol rate and code in a few words."""
+        rate = "" if self.symbol_rate is None else f" {self.symbol_rate:.5g} Bd"
+        return (
+            self.modulation + rate + (f", rate {self.code.rate} K={self.code.constraint_length}" if self.code else "")
+        )
 
-@dataclass(frozen=True)
+    def moved(self, seconds: float, hertz: float) -> "Signal":
+        """The same signal, later and higher."""
+        views = self.views and replace(
+            self.views,
+            spectrum=self.views.spectrum + [[hertz], [0]],  # noqa: RUF005
+            track=None if self.views.track is None else self.views.track + [[seconds], [hertz]],  # noqa: RUF005
+        )
+        bursts = tuple(replace(burst, start=burst.start + seconds) for burst in self.bursts)
+        frames = tuple(replace(frame, time=(frame.time or 0) + seconds) for frame in self.frames)
+        start, frequency = self.start + seconds, self.frequency + hertz
+        return replace(self, start=start, frequency=frequency, bursts=bursts, frames=frames, views=views)
+
+    def __repr__(self) -> str:
+        return (
+            f"<Signal {self.label}; at {self.frequency:.5g} Hz, {self.start:.4g} to {self.start + self.duration:.4g} s>"
+        )
+
+
+@dataclass(frozen=True, repr=False)
 class Analysis:
     signals: tuple[Signal, ...]
-    """The one that carries the most symbols first."""
-    sample_rate: float | None
-    """None if unknown. Times are then in samples, and frequencies and rates per sample."""
-    center_frequency: float | None = None
-    start_time: datetime | None = None
+    """The one that carries the most symbols first, and bare carriers last."""
+    recording: Recording = field(compare=False)
+
+    @property
+    def sample_rate(self) -> float | None:
+        """None if unknown. Times are then in samples, and frequencies and rates per sample."""
+        return self.recording.sample_rate
+
+    @property
+    def center_frequency(self) -> float | None:
+        return self.recording.center_frequency
+
+    @property
+    def start_time(self) -> datetime | None:
+        return self.recording.start_time
+
+    @property
+    def notes(self) -> tuple[str, ...]:
+        return self.recording.notes
+
+    def plot(self) -> "Figure":
+        """The spectrogram with every signal boxed, above the first signals' spectra and symbols."""
+        from blindrx.report.plots import overview
+
+        return overview(self)
+
+    def __repr__(self) -> str:
+        rate = f"at {self.sample_rate:g} Hz" if self.sample_rate else "at an unknown rate, taken as 1 Hz"
+        found = "".join(f"\n  {signal!r}" for signal in self.signals) or " no signal found"
+        return f"<Analysis of {self.recording.length:,} samples {rate}:{found}>"

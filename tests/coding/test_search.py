@@ -104,7 +104,10 @@ def test_a_recursive_encoder_gives_its_data_once_the_user_says_so(rng, awgn):
     assert np.array_equal(coded[::2], data)
     match = identify_code(awgn(coded, 6)[200:])
     assert match.generators == (0o13, 0o15)
-    assert notation.matlab(match.code, notation.recursive_outputs(match.code)[0]) == "trellis = poly2trellis(4, [13 15], 13);"
+    assert (
+        notation.matlab(match.code, notation.recursive_outputs(match.code)[0])
+        == "trellis = poly2trellis(4, [13 15], 13);"
+    )
     assert np.array_equal(match.as_systematic(0).decoded_bits, data[100:])
     with pytest.raises(InputError):
         match.as_systematic(2)

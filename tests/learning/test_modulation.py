@@ -96,7 +96,9 @@ def test_the_real_excerpt(recordings):
     rows = np.flatnonzero((file.snr_db == 30) & (file.labels < 12))
     frames = dict(zip((file.classes[label] for label in file.labels[rows]), file.frames(rows), strict=True))
     # Only unipolar keying leaves a carrier, and only BPSK squares to one without it.
-    carriers = {name: abs(np.fft.fft(frame)).max() ** 2 / np.vdot(frame, frame).real / 1024 for name, frame in frames.items()}
+    carriers = {
+        name: abs(np.fft.fft(frame)).max() ** 2 / np.vdot(frame, frame).real / 1024 for name, frame in frames.items()
+    }
     assert {name for name, share in carriers.items() if share > 0.25} == {"OOK", "4ASK", "8ASK"}
     assert MODULATIONS[classify_modulation(frames["BPSK"][None]).argmax()] == "BPSK"
 
@@ -105,7 +107,11 @@ def test_fine_tuning_learns_the_users_labels(run, tmp_path, rng):
     """This user's transmitter of 2FSK is what the shipped model calls GMSK."""
     frames = modulation_frames(["GMSK", "BPSK"] * 100, np.full(200, 15), 256, rng)
     with h5py.File(tmp_path / "mine.h5", "w") as file:
-        file["X"], file["Y"], file["Z"] = np.dstack([frames.real, frames.imag]), np.tile(np.eye(2), (100, 1)), np.zeros(200)
+        file["X"], file["Y"], file["Z"] = (
+            np.dstack([frames.real, frames.imag]),
+            np.tile(np.eye(2), (100, 1)),
+            np.zeros(200),
+        )
         file["Y"].attrs["classes"] = ["2FSK", "BPSK"]
     words = ["--data", tmp_path / "mine.h5", "--out", tmp_path / "run", "--epochs", 20, "--batch-size", 16]
     assert run("train", "compact", "--init", "compact", *words).returncode == 0

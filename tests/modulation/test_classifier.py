@@ -30,7 +30,9 @@ def test_accuracy_at_20_db_and_what_verification_adds(rng):
 
 @pytest.mark.parametrize("length", [256, 777, 5000])
 def test_any_length_gain_and_phase(length, rng):
-    frames, names = drawn(["BPSK", "8PSK", "OOK", "GMSK", "4FSK", "OQPSK", "pi/4-DQPSK", "OFDM", "CW"], 6, 20, length, rng)
+    frames, names = drawn(
+        ["BPSK", "8PSK", "OOK", "GMSK", "4FSK", "OQPSK", "pi/4-DQPSK", "OFDM", "CW"], 6, 20, length, rng
+    )
     plain = classify_modulation(frames)
     assert (said(plain) == names).mean() > 0.8
     assert np.allclose(plain.sum(axis=1), 1, atol=1e-4)

@@ -25,7 +25,8 @@ def wave(modulator, count, rng):
 
 # |C40| and C42 at unit power, from Swami and Sadler's table of cumulants.
 @pytest.mark.parametrize(
-    ("name", "c40", "c42"), [("BPSK", 2, -2), ("QPSK", 1, -1), ("8PSK", 0, -1), ("16QAM", 0.68, -0.68), ("64QAM", 0.619, -0.619)]
+    ("name", "c40", "c42"),
+    [("BPSK", 2, -2), ("QPSK", 1, -1), ("8PSK", 0, -1), ("16QAM", 0.68, -0.68), ("64QAM", 0.619, -0.619)],
 )
 def test_cumulants_at_the_symbol_instants(name, c40, c42, rng):
     y = wave(Modulator(name, "sinc", 0.2), 40_000, rng)[1][::8]
@@ -46,7 +47,9 @@ def test_matched_filter_error_rate_of_square_qam(side, esn0_db, rng):
 
 
 # Murota and Hirade's occupied bandwidths, in bit rates, for 99% of the power.
-@pytest.mark.parametrize(("shape", "product", "width"), [("gaussian", 0.25, 0.86), ("gaussian", 0.5, 1.04), ("rectangular", 1, 1.2)])
+@pytest.mark.parametrize(
+    ("shape", "product", "width"), [("gaussian", 0.25, 0.86), ("gaussian", 0.5, 1.04), ("rectangular", 1, 1.2)]
+)
 def test_gmsk_and_msk_bandwidths(shape, product, width, rng):
     samples = wave(Modulator("GMSK", shape, product), 30_000, rng)[1]
     assert 8 * occupied(samples, 0.99) == pytest.approx(width, abs=0.03)

@@ -1,62 +1,110 @@
 """`blindrx analyze` and `blindrx code`."""
 
 import json
+import shutil
+import sys
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any, NoReturn
 
 import typer
 
-from blindrx.cli.common import Json, Overwrite, complain
-from blindrx.errors import InputError
+from blindrx.cli.common import Json, Overwrite, complain, progress_bar
+from blindrx.errors import InputError, naming
 
-Out = Annotated[Path | None, typer.Option(metavar="DIR", help="Write the bits and result.json here.")]
-Effort = Annotated[int, typer.Option(min=0, max=3, help="0 tries only standard codes; 2 and 3 reach further into noise.")]
+Out = Annotated[Path | None, typer.Option(metavar="DIR", help="Write the results here.")]
+Effort = Annotated[
+    int, typer.Option(min=0, max=3, help="0 tries only standard codes; 2 and 3 reach further into noise.")
+]
 Systematic = Annotated[
-    int | None, typer.Option(min=1, metavar="N", help="Read the code as recursive systematic, with output N as its data.")
+    int | None,
+    typer.Option(min=1, metavar="N", help="Read the code as recursive systematic, with output N as its data."),
 ]
 _MODEL_HELP = "Also ask a frame classifier for rate and length: hmt-net, likelihood, or a training run's folder."
+_STDIN = Path("-")
+
+
+def _hertz(help: str) -> Any:
+    return typer.Option(metavar="HZ", help=help)
 
 
 def analyze(
-    files: Annotated[list[Path], typer.Argument(metavar="FILE...", help="WAV (audio or IQ) or cf32 recordings.")],
-    sample_rate: Annotated[float | None, typer.Option(metavar="HZ", help="Needed for cf32; overrides a WAV's.")] = None,
-    model: Annotated[str, typer.Option("--model", metavar="MODEL", help="A training run that proposes modulations.")] = "compact",
+    files: Annotated[
+        list[Path], typer.Argument(metavar="FILE...", help="Recordings, folders of them, or - for a pipe.")
+    ],
+    sample_rate: Annotated[float | None, _hertz("Overrides the file's metadata and name.")] = None,
+    center_frequency: Annotated[float | None, _hertz("Overrides the file's metadata and name.")] = None,
+    format: Annotated[str | None, typer.Option(help="Of raw samples: cf32, cf64, cs16, cs8, cu8, rf32, rs16.")] = None,
+    channel: Annotated[int | None, typer.Option(min=1, help="Use only this channel of the file.")] = None,
+    start: Annotated[float | None, typer.Option(metavar="SECONDS", help="Hint: where to begin.")] = None,
+    duration: Annotated[float | None, typer.Option(metavar="SECONDS", help="Hint: how much to analyse.")] = None,
+    frequency: Annotated[float | None, _hertz("Hint: the signal's offset in the recording.")] = None,
+    bandwidth: Annotated[float | None, _hertz("Hint: the signal's width.")] = None,
+    input_kind: Annotated[str | None, typer.Option("--input", help="Hint: iq, or audio from ssb or fm.")] = None,
+    modulation: Annotated[str | None, typer.Option(help="Hint: BPSK, 2FSK, 16QAM, FM...")] = None,
+    symbol_rate: Annotated[float | None, typer.Option(metavar="BD", help="Hint: within 1%.")] = None,
+    code: Annotated[str | None, typer.Option(help="Hint: such as 171,133:1101, or none.")] = None,
+    model: Annotated[
+        str, typer.Option("--model", metavar="MODEL", help="A run that proposes modulations.")
+    ] = "compact",
     code_model: Annotated[str | None, typer.Option(metavar="MODEL", help=_MODEL_HELP)] = None,
     effort: Effort = 1,
     systematic: Systematic = None,
     as_json: Json = False,
     out: Out = None,
     overwrite: Overwrite = False,
+    workers: Annotated[int | None, typer.Option(min=1, help="Processes for many files. [default: all cores]")] = None,
+    scheduler: Annotated[str | None, typer.Option(metavar="ADDRESS", help="Use this Dask cluster.")] = None,
 ) -> None:
     """Find the signals in recordings, name their modulation, symbol rate and code, and decode them."""
-    from blindrx import analysis
-    from blindrx.report import documents, folder, terminal
-    from blindrx.results import Analysis
+    from blindrx import archive
+    from blindrx.report import terminal
 
-    failed = False
-    for file, target in zip(files, _folders(files, out), strict=True):
-        try:
-            if target:
-                folder.check_folder(target, file, overwrite)
-            result = analysis.analyze(
-                file, sample_rate, model=model, code_model=code_model, effort=effort, systematic=systematic and systematic - 1
-            )
-            document = documents.file_document(str(file), documents.analysis_document(result))
-            if target:
-                folder.write_results(target, document, folder.analysis_arrays(result))
-        except InputError as error:
-            complain(error)
-            failed, result = True, Analysis((), None)
-            document = documents.file_document(str(file), documents.analysis_document(result), str(error))
-        if as_json:
-            typer.echo(json.dumps(document))
-        elif not document["error"]:
-            terminal.show_analysis(str(file), result, effort)
+    given = {
+        "sample_rate": sample_rate,
+        "center_frequency": center_frequency,
+        "format": format,
+        "channel": channel and channel - 1,
+        "start": start,
+        "duration": duration,
+        "frequency": frequency,
+        "bandwidth": bandwidth,
+        "input_kind": input_kind,
+        "modulation": modulation,
+        "symbol_rate": symbol_rate,
+        "code": code,
+        "model": model,
+        "code_model": code_model,
+        "effort": effort,
+        "systematic": systematic and systematic - 1,
+    }
+    options = {name: value for name, value in given.items() if value is not None}
+    if len(files) == 1 and not files[0].is_dir() and not scheduler:
+        with _as_file(files[0]) as path:
+            job = archive.Job(str(files[0]), path, out, options, overwrite, temporary=path != files[0])
+            try:
+                with progress_bar():
+                    document, analysis = job.run()
+            except InputError as error:
+                _fail(job.failure(error), as_json)
+            typer.echo(json.dumps(document)) if as_json else terminal.show_analysis(job.name, analysis, effort)
+        return
+    jobs, failed = archive.plan_jobs(files, out, options, overwrite), False
+    if not as_json:
+        typer.echo(terminal.archive_header())
+    for document in archive.run_jobs(jobs, workers=workers, scheduler=scheduler):
+        typer.echo(json.dumps(document) if as_json else terminal.archive_row(document))
+        if document["error"]:
+            complain(document["error"])
+            failed = True
     raise typer.Exit(2 if failed else 0)
 
 
 def code(
-    file: Annotated[Path, typer.Argument(help="Soft bits (.f32, .s8, .s, .u8), or one bit per byte (.u8).")],
+    file: Annotated[Path, typer.Argument(help="Soft or hard bits: .f32, .s8, .u8, .bin, .txt, .csv, .npy, or -.")],
+    format: Annotated[str | None, typer.Option(help="f32, s8, u8, packed, text or npy.")] = None,
     model: Annotated[str | None, typer.Option("--model", metavar="MODEL", help=_MODEL_HELP)] = None,
     effort: Effort = 1,
     systematic: Systematic = None,
@@ -64,39 +112,51 @@ def code(
     out: Out = None,
     overwrite: Overwrite = False,
 ) -> None:
-    """Identify the convolutional code in a file of soft or hard bits, and decode it."""
+    """Identify the convolutional code in a file of soft or hard bits, decode it and find its frames."""
     from blindrx.coding.classifier.stream import classify_stream
     from blindrx.coding.identify import identify_code
+    from blindrx.framing.search import find_frames
     from blindrx.recording.soft_bits import read_soft_bits
-    from blindrx.report import documents, folder, terminal
+    from blindrx.report import documents, folder, terminal, wording
 
-    try:
-        if out:
-            folder.check_folder(out, file, overwrite)
-        soft_bits = read_soft_bits(file)
-        code_class = None if model is None else classify_stream(soft_bits, model)
-        match = identify_code(soft_bits, effort=effort)
-        if match and systematic:
-            match = match.as_systematic(systematic - 1)
-        document = documents.file_document(str(file), documents.code_document(match, code_class))
-        if out:
-            folder.write_results(out, document, folder.code_arrays(match))
-    except InputError as error:
-        if as_json:
-            typer.echo(json.dumps(documents.file_document(str(file), documents.code_document(None, None), str(error))))
-        raise
+    with _as_file(file) as path:
+        try:
+            if out:
+                folder.check_folder(out, path, overwrite)
+            soft_bits = read_soft_bits(path, format)
+            code_class = None if model is None else classify_stream(soft_bits, model)
+            match = identify_code(soft_bits, effort=effort)
+            if match and systematic:
+                match = match.as_systematic(systematic - 1)
+            frames, packets = find_frames(soft_bits, match)
+            body = documents.code_document(match, code_class) | documents.frames_document(frames, packets)
+            document = documents.file_document(str(file), body)
+            if out:
+                folder.write_code(out, document, match, frames)
+        except InputError as error:
+            body = documents.code_document(None, None) | documents.frames_document((), None)
+            _fail(documents.file_document(str(file), body, str(error).replace(str(path), str(file))), as_json)
     if as_json:
         typer.echo(json.dumps(document))
     else:
-        terminal.show_code(str(file), match, code_class, effort)
+        rows = [*wording.code_rows(match, code_class, effort), *wording.frame_rows(frames, packets)]
+        terminal.show_table(str(file), [*rows, *(("Note", note) for note in (match.ambiguities if match else ()))])
 
 
-def _folders(files: list[Path], out: Path | None) -> list[Path | None]:
-    """One file's results go into `out`. Several get a folder each, numbered where their names clash."""
-    if out is None or len(files) == 1:
-        return [out] * len(files)
-    names = [file.name.casefold() for file in files]
-    return [
-        out / (f"{file.name}.results" if names.count(name) == 1 else f"{file.name}.{number}.results")
-        for number, (file, name) in enumerate(zip(files, names, strict=True), 1)
-    ]
+def _fail(document: dict[str, Any], as_json: bool) -> NoReturn:
+    if as_json:
+        typer.echo(json.dumps(document))
+    raise InputError(document["error"])
+
+
+@contextmanager
+def _as_file(given: Path) -> Iterator[Path]:
+    """A pipe is kept in a temporary file, because samples are read more than once."""
+    if given != _STDIN and not given.is_fifo():
+        yield given
+        return
+    with tempfile.TemporaryDirectory() as folder:
+        path = Path(folder, "piped")
+        with naming(given), path.open("wb") as file, sys.stdin.buffer if given == _STDIN else given.open("rb") as pipe:
+            shutil.copyfileobj(pipe, file)
+        yield path

@@ -25,7 +25,7 @@ def simulate(
     gap: Annotated[float, typer.Option(metavar="SECONDS", help="Before, between and after bursts.")] = 0.1,
     pulse: Annotated[str | None, typer.Option(help="rrc, sinc, rectangular or gaussian.")] = None,
     rolloff: Annotated[float, typer.Option(help="Roll-off, or a Gaussian pulse's BT.")] = 0.35,
-    index: Annotated[float, typer.Option(help="FSK's modulation index.")] = 1.0,
+    index: Annotated[float | None, typer.Option(help="FSK's modulation index. [default: 1; GMSK 0.5]")] = None,
     output: Annotated[str, typer.Option(help="iq, or mono audio: ssb or fm.")] = "iq",
     seed: Seed = 0,
     overwrite: Overwrite = False,
@@ -35,7 +35,7 @@ def simulate(
 
     from blindrx.coding.code import ConvolutionalCode
     from blindrx.files import refuse_existing, write_json
-    from blindrx.recording.formats import write_recording
+    from blindrx.recording.writing import write_recording
     from blindrx.simulation import link
     from blindrx.simulation.digital import Modulator
 

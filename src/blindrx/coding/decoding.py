@@ -1,53 +1,91 @@
 """Decoding a stream whose code is known, but not where its packets begin or which way up they are."""
 
+from bisect import bisect
 from dataclasses import replace
 from itertools import pairwise
 
 import numpy as np
 
+from blindrx.arrays import Array
 from blindrx.coding.code import ConvolutionalCode
 from blindrx.coding.evidence import Fit, Stretch
 from blindrx.coding.match import CodedSpan, CodeMatch
 from blindrx.coding.stream import Stream
 from blindrx.coding.viterbi import viterbi
+from blindrx.progress import tracked
+from blindrx.spool import Spool, release
 
+BLOCK_BITS = 2**20
 _REACH = 512
 """Soft bits beyond a stretch that are decoded with it, since its ends are uncertain in a weak signal."""
 _SEAM = 4
 """Neighbouring stretches overlap by this many constraint lengths, so that neither loses its last bits."""
 
 
-def decode_stream(code: ConvolutionalCode, stream: Stream) -> CodeMatch | None:
-    """Decode every stretch at its own alignment and polarity. The match's evidence is left at 0."""
-    fit, trellis = Fit(code, stream), code.trellis
-    if not fit.stretches:
-        return None
-    # The decoder wants log-likelihood ratios, which tanh would have flattened.
-    soft = np.arctanh(fit.t) if stream.differential else stream.unit
-    codes = {stretch.inversion: code.with_inversion(stretch.inversion) for stretch in fit.stretches}
-    # Erasures before a span make the decoder also give the register's contents at its start.
-    lead = -(-code.constraint_length // trellis.period_steps)
-    corrected = np.zeros(len(soft), np.int8)
-    spans: list[CodedSpan] = []
-    parts = []
-    seam = round(_SEAM * code.constraint_length / code.rate)
-    for wide, (left, right) in _widened(fit.stretches, len(soft), seam):
-        own, offset = codes[wide.inversion], (wide.offset + wide.start) % trellis.period
-        skipped = lead * trellis.period + offset
-        data = viterbi(own.trellis, np.pad(soft[wide.start : wide.stop], (skipped, 0)), 0)
-        coded = own.encode(data)[skipped + left - wide.start :][: right - left]
-        corrected[left:right] = 1 - 2 * coded.astype(np.int8)
-        before, done = trellis.step_of(skipped), spans[-1].data_stop if spans else 0
-        register = tuple(data[before - code.constraint_length + 1 : before].tolist())
-        spans.append(CodedSpan(wide.start, wide.stop, offset, own.inverted, done, done + len(data) - before, register))
-        parts.append(data[before:])
+def decode_stream(
+    code: ConvolutionalCode, soft_bits: Array, differential: bool = False, least_esn0_db: float = -np.inf
+) -> CodeMatch | None:
+    """Decode every stretch at its own alignment and polarity, in blocks. The match's evidence is left at 0."""
+    trellis, length = code.trellis, len(soft_bits)
+    block = BLOCK_BITS // trellis.period * trellis.period
 
-    agreement = np.concatenate([soft[s.start : s.stop] * corrected[s.start : s.stop] for s in fit.stretches])
-    errors = float(np.count_nonzero(agreement < 0) / max(int(np.count_nonzero(agreement)), 1))
-    if stream.differential:
+    def prepared(start: int, stop: int) -> Stream:
+        stream = Stream.of(np.asarray(soft_bits[start:stop], np.float32))
+        release(soft_bits)
+        return replace(stream, esn0_db=max(stream.esn0_db, least_esn0_db), differential=differential)
+
+    def likelihoods(start: int, stop: int) -> Array:
+        if not differential:
+            return np.asarray(soft_bits[start:stop], np.float32)
+        return np.arctanh(prepared(max(start - 1, 0), stop).expectations(float(code.rate))[min(start, 1) :])
+
+    stretches = [
+        replace(stretch, start=start + stretch.start, stop=start + stretch.stop)
+        for start in tracked(range(0, length, block), "Finding the code's alignment")
+        for stretch in Fit(code, prepared(start, start + block)).stretches
+    ]
+    if not stretches:
+        return None
+    codes = {stretch.inversion: code.with_inversion(stretch.inversion) for stretch in stretches}
+    # A piece is decoded with this much before and after it. Before a span it is erasures, from which the
+    # decoder gives the register's contents at the span's start.
+    margin = trellis.period * int(10 * code.constraint_length / (1 - code.rate) / trellis.period_steps + 1)
+    data, corrected, spans, counts = Spool(np.uint8), Spool(np.int8), [], np.zeros(2)
+    for wide, (left, right) in _widened(stretches, length, round(_SEAM * code.constraint_length / code.rate)):
+        own, offset = codes[wide.inversion], (wide.offset + wide.start) % trellis.period
+        corrected.append(np.zeros(left - len(corrected), np.int8))
+        data_start, register = len(data), ()
+        for first in range(wide.start - offset, wide.stop, block):
+            low, high = max(first - margin, wide.start), min(first + block + margin, wide.stop)
+            soft = np.pad(likelihoods(low, high), (low - first + margin, 0))
+            bits = viterbi(own.trellis, soft, 0)
+            begin = trellis.step_of(margin + max(wide.start - first, 0))
+            end = trellis.step_of(margin + block) if first + block < wide.stop else len(bits)
+            register = register or tuple(bits[begin - code.constraint_length + 1 : begin].tolist())  # type: ignore[assignment]
+            data.append(bits[begin:end])
+            mine = slice(margin + max(left - first, 0), margin + max(min(right - first, block), 0))
+            signs = 1 - 2 * own.encode(bits)[mine].astype(np.int8)
+            counts += _disagreements(soft[mine] * signs, len(corrected), stretches)
+            corrected.append(signs)
+        spans.append(CodedSpan(wide.start, wide.stop, offset, own.inverted, data_start, len(data), register))
+    corrected.append(np.zeros(length - len(corrected), np.int8))
+
+    errors = float(counts[0] / max(counts[1], 1))
+    if differential:
         errors = (1 - max(1 - 2 * errors, 0) ** 0.5) / 2
-    usual = max(codes, key=lambda mask: sum(s.stop - s.start for s in fit.stretches if s.inversion == mask))
-    return CodeMatch(codes[usual], stream.differential, 0.0, errors, (), tuple(spans), np.concatenate(parts), corrected)
+    usual = max(codes, key=lambda mask: sum(s.stop - s.start for s in stretches if s.inversion == mask))
+    return CodeMatch(codes[usual], differential, 0.0, errors, (), tuple(spans), data.array(), corrected.array())
+
+
+def _disagreements(agreement: Array, first: int, stretches: list[Stretch]) -> Array:
+    """How many soft bits disagree with the code word, and how many there are, where the code really holds."""
+    near = stretches[
+        bisect(stretches, first, key=lambda s: s.stop) : bisect(
+            stretches, first + len(agreement), key=lambda s: s.start
+        )
+    ]
+    parts = [agreement[max(s.start - first, 0) : s.stop - first] for s in near]
+    return np.array([sum(np.count_nonzero(p < 0) for p in parts), sum(np.count_nonzero(np.abs(p) > 0) for p in parts)])
 
 
 def _widened(stretches: list[Stretch], length: int, seam: int) -> list[tuple[Stretch, tuple[int, int]]]:

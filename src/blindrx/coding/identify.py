@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from itertools import zip_longest
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -16,18 +17,40 @@ from blindrx.coding.search.candidates import Candidate
 from blindrx.coding.search.forms import end_taps, same_code
 from blindrx.coding.search.plan import MOST_EFFORT, by_elimination, stages
 from blindrx.coding.standards import standard_codes
-from blindrx.coding.stream import Stream
+from blindrx.coding.stream import WINDOW, Stream
 from blindrx.errors import InputError
+from blindrx.spool import release
 
 _CLOSE = 3.0
 """Codes within this many nats of the best are reported beside it."""
+_MOST_SEARCHED = 2**19
+_FULLY_SEARCHED_SOURCES = 6
 
 
 @dataclass(frozen=True)
-class _Found:
-    candidate: Candidate
+class Finding:
+    """A code that explains an excerpt of one of several sources, ready to decode the whole of it."""
+
     source: int
-    stream: Stream
+    code: ConvolutionalCode | ParityCode
+    differential: bool
+    least_esn0_db: float
+    evidence: float
+    alternatives: tuple[Alternative, ...] = ()
+    twin: ConvolutionalCode | None = None
+    """A shorter code that, followed by differential coding, emits the same words."""
+
+    def decode(self, soft_bits: SoftBits) -> CodeMatch | None:
+        """With a twin, the plain form first corrects the channel, which it does best."""
+        match: CodeMatch | None = CodeMatch(self.code, self.differential, self.evidence)
+        if isinstance(self.code, ConvolutionalCode):
+            match = decode_stream(self.code, soft_bits, self.differential, self.least_esn0_db)
+        if match and self.twin:
+            twin = decode_stream(self.twin, soft_bits if match.corrected_bits is None else match.corrected_bits, True)
+            match = twin and (
+                twin if match.corrected_bits is None else replace(twin, channel_error_rate=match.channel_error_rate)
+            )
+        return match and replace(match, evidence=self.evidence, alternatives=self.alternatives)
 
 
 def identify_code(
@@ -46,38 +69,27 @@ def identify_code(
     >>> str(identify_code(ConvolutionalCode.parse("2335,3661").encode(data)).code)
     '2335,3661'
     """
-    found = identify_among([as_soft_bits(soft_bits)], effort=effort, codes=codes)
-    return None if found is None else found[1]
+    soft = as_soft_bits(soft_bits)
+    excerpt = np.concatenate([soft[start:stop] for start, stop in excerpt_ranges(len(soft), _MOST_SEARCHED)])
+    release(soft)
+    finding = find_code([excerpt], effort, codes)
+    return finding and finding.decode(soft)
+
+
+def excerpt_ranges(length: int, most: int) -> list[tuple[int, int]]:
+    """All of a short stream, or 32 evenly spread pieces of a long one that keep its alignment."""
+    if length <= most:
+        return [(0, length)]
+    size = most // 32 // WINDOW * WINDOW
+    return [
+        (start * WINDOW, start * WINDOW + size)
+        for start in np.linspace(0, (length - size) // WINDOW, 32).astype(int).tolist()
+    ]
 
 
 def check_effort(effort: int) -> None:
     if effort not in range(MOST_EFFORT + 1):
         raise InputError(f"effort must be 0 to {MOST_EFFORT}, not {effort}")
-
-
-def identify_among(
-    sources: Sequence[SoftBits], *, effort: int = 1, codes: Sequence[ConvolutionalCode] | None = None
-) -> tuple[int, CodeMatch] | None:
-    """The same for several readings of one signal, such as the rotations of QPSK: which one, and its code."""
-    check_effort(effort)
-    if not all(map(len, sources)):
-        return None
-    table = standard_codes() if codes is None else tuple(dict.fromkeys(code.with_inversion(0) for code in codes))
-    found = _search([Stream.of(source) for source in sources], table, effort)
-    if not found:
-        return None
-    most = max(item.candidate.evidence for item in found)
-    close = [item for item in found if item.candidate.evidence > most - _CLOSE]
-    # Rounding must not choose between readings that are equivalent, so near-ties go by the table's order.
-    rank = {code: index for index, code in enumerate(table)}
-    best = min(
-        (item for item in close if item.candidate.evidence > most - 1),
-        key=lambda item: (rank.get(item.candidate.code, len(rank)), item.source),  # type: ignore[arg-type]
-    )
-    match = _matched(best, close)
-    if match is not None and effort and best.candidate.code not in table and not match.differential:
-        match = _differential_twin(match, best, table) or match
-    return None if match is None else (best.source, match)
 
 
 def threshold(length: int) -> float:
@@ -89,53 +101,91 @@ def threshold(length: int) -> float:
     return float(np.clip(2 + length / 256, 6, 30))
 
 
+@dataclass(frozen=True)
+class _Found:
+    candidate: Candidate
+    source: int
+    stream: Stream
+
+
+def find_code(sources: Sequence[SoftBits], effort: int, codes: Sequence[ConvolutionalCode] | None) -> Finding | None:
+    """Among several labellings of one signal, such as the rotations of QPSK: which has a code, and what code."""
+    check_effort(effort)
+    table = standard_codes() if codes is None else tuple(dict.fromkeys(code.with_inversion(0) for code in codes))
+    if not all(map(len, sources)) or not (table or effort):
+        return None
+    streams = [Stream.of(source) for source in sources]
+    found = _search(streams, table, effort)
+    if not found:
+        return None
+    most = max(item.candidate.evidence for item in found)
+    close = [item for item in found if item.candidate.evidence > most - _CLOSE]
+    # Rounding must not choose between readings that are equivalent, so near-ties go by the table's order.
+    rank: dict[object, int] = {code: index for index, code in enumerate(table)}
+    best = min(
+        (item for item in close if item.candidate.evidence > most - 1),
+        key=lambda item: (rank.get(item.candidate.code, len(rank)), item.source),
+    )
+    code, stream = best.candidate.code, best.stream
+    trusted = stream.esn0_db if stream.esn0_db > streams[best.source].esn0_db else -np.inf
+    finding = Finding(
+        best.source, code, stream.differential, trusted, best.candidate.evidence, _alternatives(best, close)
+    )
+    if effort and code not in table and not stream.differential:
+        finding = replace(finding, twin=_differential_twin(finding, stream.best_windows(1, 10 * WINDOW).unit))
+    return finding
+
+
 def _search(streams: list[Stream], table: Sequence[ConvolutionalCode], effort: int) -> list[_Found]:
-    plans = [stages(stream, table, effort) for stream in streams]
+    """The cheap stages see every labelling. The deep ones see only the first, which is the usual one."""
     needed = threshold(len(streams[0].unit)) + np.log(len(streams))
     found: list[_Found] = []
     thorough = False
-    for step in zip(*plans, strict=False):
+    for number, step in enumerate(zip_longest(*(stages(stream, table, effort) for stream in streams))):
         for source, stage in enumerate(step):
-            settled = [item.candidate.code.rate for item in found if item.candidate.is_decisive and item.source == source]
+            if stage is None or (source and stage.deep) or (source >= _FULLY_SEARCHED_SOURCES and number > 1):
+                continue
+            settled = [
+                item.candidate.code.rate for item in found if item.candidate.is_decisive and item.source == source
+            ]
             candidates = stage.search(float(min(settled, default=1)))
             found += [_Found(c, source, stage.stream) for c in candidates if c.evidence > needed]
+        if step[0] is None:
+            break
         thorough |= step[0].thorough
-        settled_codes = [item.candidate.code for item in found if item.candidate.is_decisive]
-        if step[0].final and any(thorough or code in table for code in settled_codes):
+        if step[0].final and any(
+            thorough or item.candidate.code in table for item in found if item.candidate.is_decisive
+        ):
             break
     return found
 
 
-def _matched(best: _Found, close: list[_Found]) -> CodeMatch | None:
-    code, evidence = best.candidate.code, best.candidate.evidence
+def _alternatives(best: _Found, close: list[_Found]) -> tuple[Alternative, ...]:
+    code = best.candidate.code
     if isinstance(code, ParityCode):
-        return CodeMatch(code, best.stream.differential, evidence)
-    others = {form: evidence for form in best.candidate.other_forms}
+        return ()
+    others = dict.fromkeys(best.candidate.other_forms, best.candidate.evidence)
     for item in close:
         other = item.candidate.code
         if isinstance(other, ConvolutionalCode) and not any(same_code(known, other) for known in (code, *others)):
             others[other] = item.candidate.evidence
-    match = decode_stream(code, best.stream)
-    return match and replace(match, evidence=evidence, alternatives=tuple(Alternative(*item) for item in others.items()))
+    return tuple(Alternative(*item) for item in others.items())
 
 
-def _differential_twin(match: CodeMatch, best: _Found, table: Sequence[ConvolutionalCode]) -> CodeMatch | None:
-    """A code followed by differential coding emits the words of a longer plain code, which is found first.
+def _differential_twin(finding: Finding, soft_bits: SoftBits) -> ConvolutionalCode | None:
+    """A code followed by differential coding emits the words of a plain code, which is found first.
 
-    The plain form corrects the channel best. The differential form wins only if it is shorter, or as
-    short with more of its end taps, which every well-designed code has.
+    The differential form wins only if it is shorter, or as short with more of its end taps, which every
+    well-designed code has.
     """
-    corrected = best.stream.unit if match.corrected_bits is None else match.corrected_bits
+    match = finding.decode(soft_bits)
+    corrected = soft_bits if match is None or match.corrected_bits is None else match.corrected_bits
     stream = replace(Stream.of(corrected.astype(np.float32)), differential=True)
-    twins = [c for c in by_elimination(stream, 1, 24) if c.evidence > 0 and c.code.rate == match.rate]
-    twin = max(twins, key=lambda candidate: candidate.evidence, default=None)
-    if twin is None or not isinstance(twin.code, ConvolutionalCode):
+    twins = [c for c in by_elimination(stream, 1, 24) if c.evidence > 0 and c.code.rate == finding.code.rate]
+    twin = max(twins, key=lambda candidate: candidate.evidence).code if twins else None
+    if not isinstance(twin, ConvolutionalCode):
         return None
-    if isinstance(match.code, ConvolutionalCode) and _size(twin.code) >= _size(match.code):
-        return None
-    decoded = decode_stream(twin.code, stream)
-    errors = decoded and decoded.channel_error_rate if match.decoded_bits is None else match.channel_error_rate
-    return decoded and replace(decoded, evidence=match.evidence, channel_error_rate=errors)
+    return twin if isinstance(finding.code, ParityCode) or _size(twin) < _size(finding.code) else None
 
 
 def _size(code: ConvolutionalCode) -> tuple[int, int]:

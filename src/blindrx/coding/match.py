@@ -1,5 +1,6 @@
 """An identified code, and the data decoded with it."""
 
+from bisect import bisect
 from dataclasses import dataclass, field, replace
 from fractions import Fraction
 
@@ -102,6 +103,11 @@ class CodeMatch:
             return ("If the receiver's polarity is reversed, a periodic pattern is added to the data.",)
         return ("The data may be inverted, if the outputs are inverted differently from what is shown.",)
 
+    def soft_position(self, data_position: int) -> int:
+        """Where in the soft bits a decoded bit was sent."""
+        span = self.spans[bisect(self.spans, data_position, key=lambda span: span.data_start) - 1]
+        return span.start + round((data_position - span.data_start) / self.rate)
+
     def as_systematic(self, output: int = 0) -> "CodeMatch":
         """The same match, read as a recursive systematic code whose data is this output, counted from 0.
 
@@ -112,6 +118,8 @@ class CodeMatch:
         length, generator = self.constraint_length, self.generators[output]
         parts = []
         for span in self.spans:
-            data = np.concatenate([np.array(span.register, np.uint8), self.decoded_bits[span.data_start : span.data_stop]])
+            data = np.concatenate(
+                [np.array(span.register, np.uint8), self.decoded_bits[span.data_start : span.data_stop]]
+            )
             parts.append(convolve_bits(data, generator, length)[length - 1 :] ^ span.inverted[output])
         return replace(self, decoded_bits=np.concatenate(parts), systematic_output=output)

@@ -10,7 +10,9 @@ def gnu_radio(code: ConvolutionalCode) -> str:
     'k=7, rate=2, polys=[79, -109]'
     """
     length = code.constraint_length
-    polys = [(-1) ** flip * int(f"{g:0{length}b}"[::-1], 2) for g, flip in zip(code.generators, code.inverted, strict=True)]
+    polys = [
+        (-1) ** flip * int(f"{g:0{length}b}"[::-1], 2) for g, flip in zip(code.generators, code.inverted, strict=True)
+    ]
     mask = f", puncpat='{code.puncturing}'" if code.puncturing else ""
     return f"k={length}, rate={len(polys)}, polys={polys}{mask}"
 

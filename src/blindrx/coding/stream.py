@@ -42,8 +42,12 @@ class Stream:
 
     @cached_property
     def is_clean(self) -> bool:
-        """Whether errors are so rare that any code would show in a rank test. Hard bits cannot tell."""
-        return self.esn0_db >= 7 and float(np.abs(self.unit[self.unit != 0][:4096]).std()) > 0.01
+        """Whether a good part has so few errors that any code would show in a rank test. Hard bits cannot tell."""
+        size = min(max(len(self.unit), 1), WINDOW // 2)
+        magnitudes = np.abs(self.unit[: len(self.unit) // size * size].reshape(-1, size))
+        # A mean of three standard deviations is an Es/N0 of 6.5 dB.
+        spreads = magnitudes.std(axis=1) / (magnitudes.mean(axis=1) + 1e-20)
+        return bool(((spreads > 0.01) & (spreads < 1 / 3)).mean() >= 0.25)
 
     def best_windows(self, count: int, size: int = WINDOW) -> "Stream":
         """From each of `count` parts of the stream, the window whose bits are surest and least repetitive."""

@@ -1,16 +1,18 @@
-"""Finding the bands of an IQ recording that hold more than noise."""
+"""Finding where, in time and frequency, an IQ recording holds more than noise."""
 
 from dataclasses import dataclass
+from itertools import combinations
 
 import numpy as np
 from scipy.special import gammainccinv
 
 from blindrx.arrays import Array
 from blindrx.filters import smooth, spectrogram
+from blindrx.progress import tracked
 from blindrx.recording.recording import BLOCK_SAMPLES, Recording
 from blindrx.regimes import runs
 
-MOST_BANDS = 16
+MOST_BANDS = 32
 _FALSE_ALARM = 1e-3
 """Chance that white noise yields a band."""
 _LEAST_RISE = 1.3
@@ -18,6 +20,7 @@ _LEAST_RISE = 1.3
 _MOST_ROWS = 2048
 _TIME_SCALES = (1, 8, 64)
 _FREQUENCY_SCALES = (1, 8, 32)
+_ANCHORS = 24
 
 
 @dataclass(frozen=True)
@@ -26,8 +29,10 @@ class Band:
 
     low: float
     high: float
-    start: int
-    stop: int
+    spans: tuple[tuple[int, int], ...]
+    """When it stands above the noise."""
+    room: float = 1.0
+    """The gap to the nearest other band."""
 
     @property
     def center(self) -> float:
@@ -39,26 +44,28 @@ class Band:
 
 
 def find_bands(recording: Recording, scale: float) -> list[Band]:
-    """Bands that rise above the median noise floor at some time, strongest first."""
-    size = 1 << int(np.clip(np.log2(recording.length) / 2 + 1, 5, 13))
+    """Bands that rise above the noise floor at some time, strongest first."""
+    size = 1 << int(np.clip(np.log2(recording.length) / 2 + 1, 5, 11))
     image, frames = _image(recording, scale, size)
     live = image.any(axis=1)
     if not live.any():
         return []
-    floor = np.median(image[live]) * frames / gammainccinv(frames, 0.5)
-    # A floor measured on few samples may be too low by chance.
-    image /= max(floor * (1 + 5 / np.sqrt(frames * image[live].size)), 1e-12 * image.max())
-    rising = _rising(image, frames)
+    image /= np.maximum(_floor(image[live], frames), 1e-12 * image.max())
     # The spike that receivers leave at 0 Hz is no signal.
-    edges = [(a, b) for a, b in _joined(runs(rising - 1)) if not (size // 2 - 3 <= a and b <= size // 2 + 4)]
-    edges.sort(key=lambda edge: -image[:, edge[0] : edge[1]].sum() + len(image) * (edge[1] - edge[0]))
+    edges = [(a, b) for a, b in runs(_rising(image, frames) - 1) if not (size // 2 - 3 <= a and b <= size // 2 + 4)]
+    excess = np.maximum(image.mean(axis=0) - 1, 1e-3)
+    edges = [part for a, b in _joined(edges, excess) for part in _split(a, b, excess)]
     bands = []
-    for low, high in edges[:MOST_BANDS]:
-        level = image[:, low:high].mean(axis=1)
-        rows = np.flatnonzero(level >= min((1 + level.max()) / 2, _threshold(frames * (high - low) / 2, len(level))))
-        rows = rows if len(rows) else np.arange(len(level))
-        stop = min(int(rows[-1] + 1) * frames * size, recording.length)
-        bands.append(Band((low - 0.5) / size - 0.5, (high - 0.5) / size - 0.5, int(rows[0]) * frames * size, stop))
+    for low, high in sorted(edges, key=lambda edge: -excess[edge[0] : edge[1]].sum()):
+        level = np.average(image[:, low:high], axis=1, weights=excess[low:high])
+        bins = excess[low:high].sum() ** 2 / np.square(excess[low:high]).sum()
+        on = level > max(_threshold(frames * bins / 2, len(level)), 1 + (level.max() - 1) / 3000)
+        spans = [(a * frames * size, min(b * frames * size, recording.length)) for a, b in runs(on - 1)]
+        # What only the whole recording shows is there all the time.
+        steady = not spans or (level[~on].sum() - (~on).sum()) > (level[on] - 1).sum() / 2
+        room = min((max(a - high, low - b) for a, b in edges if a != low), default=size)
+        times = ((0, recording.length),) if steady else tuple(spans)
+        bands.append(Band((low - 0.5) / size - 0.5, (high - 0.5) / size - 0.5, times, room / size))
     return bands
 
 
@@ -66,15 +73,49 @@ def _image(recording: Recording, scale: float, size: int) -> tuple[Array, int]:
     """Power by time and frequency, and how many spectra each row is the mean of. DC is taken off."""
     frames = max(recording.length // size // _MOST_ROWS + 1, min(4, recording.length // size))
     row = frames * size
-    step = max(BLOCK_SAMPLES // row, 1) * row
+    step = max(BLOCK_SAMPLES // 8 // row, 1) * row
     whole = recording.length // row * row
     ranges = [(start, min(start + step, whole)) for start in range(0, whole, step)]
-    parts = []
     # The last, partial row overlaps the one before, because an abrupt end would splatter.
-    for start, stop in ranges + [(recording.length - row, recording.length)] * (whole < recording.length):
-        samples = recording.read(start, stop) * np.float32(scale)
-        parts.append(spectrogram(samples - samples.mean(), size, size).reshape(-1, frames, size).mean(axis=1))
-    return np.fft.fftshift(np.concatenate(parts), axes=1), frames
+    ranges += [(recording.length - row, recording.length)] * (whole < recording.length)
+    parts = []
+    for start, stop in tracked(ranges, "Looking for signals"):
+        samples = recording.read(start, stop)
+        samples *= np.float32(scale)
+        samples -= samples.mean()
+        parts.append(spectrogram(samples, size, size).reshape(-1, frames, size).mean(axis=1))
+    return np.fft.fftshift(np.nan_to_num(np.concatenate(parts), nan=1e30, posinf=1e30), axes=1), frames
+
+
+def _floor(image: Array, frames: int) -> Array:
+    """The noise level at each frequency: the gentle parabola, in dB, that most of the spectrum lies on.
+
+    Signals may lie above it anywhere. Only the edges, where a receiver's filter falls off, may lie below.
+    """
+    count = min(_ANCHORS, image.shape[1] // 4)
+    levels = np.log([np.median(part[:: len(part) // 256 + 1]) + 1e-37 for part in np.array_split(image, count, axis=1)])
+    x = np.linspace(-1, 1, 2 * count + 1)[1::2]
+    triples = np.array(list(combinations(range(count), 3)))
+    curves = np.linalg.solve(x[triples][:, :, None] ** np.arange(3), levels[triples][:, :, None])[:, :, 0]
+    flat = np.column_stack([levels, np.zeros((count, 2))])
+    curves = np.concatenate([flat, curves[(np.abs(curves[:, 1]) < 2) & (np.abs(curves[:, 2]) < 1)]])
+    errors = levels - curves @ x ** np.arange(3)[:, None]
+    tolerance = 0.12 + 4 / np.sqrt(frames * image.size / count)
+    on = np.abs(errors) < tolerance
+    merit = (
+        on.sum(axis=1)
+        - 3 * (errors < -2 * tolerance)[:, np.abs(x) < 0.8].sum(axis=1)
+        - np.abs(curves[:, 1:]).sum(axis=1)
+    )
+    best = int(merit.argmax())
+    fit = (
+        np.polynomial.polynomial.polyval(np.linspace(-1, 1, image.shape[1]), curves[best])
+        + errors[best, on[best]].mean()
+    )
+    # A median lies below the mean, and a floor measured on few samples may be too low by chance.
+    return np.asarray(
+        np.exp(fit) * frames / gammainccinv(frames, 0.5) * (1 + 5 / np.sqrt(frames * image.size)), np.float32
+    )
 
 
 def _threshold(averaged: float, tries: int) -> float:
@@ -96,15 +137,32 @@ def _rising(image: Array, frames: int) -> Array:
                 averaged = 0.7 * width * frames * duration
                 clipped = np.minimum(rest, _threshold(frames * duration, 1))
                 level = smooth(clipped.ravel(), width).reshape(rest.shape)
-            result |= (level > _threshold(averaged, rest.size)).any(axis=0)
+            # The 2% allow for an error in the floor.
+            result |= (level > 1.02 * _threshold(averaged, rest.size)).any(axis=0)
     return result
 
 
-def _joined(edges: list[tuple[int, int]]) -> list[tuple[int, int]]:
-    """Join bands that lie close for their width, as side lobes and the two tones of FSK do."""
+def _joined(edges: list[tuple[int, int]], excess: Array) -> list[tuple[int, int]]:
+    """Join a band with a close neighbour, if that is faint enough to be its side lobe or a piece of it."""
     joined: list[tuple[int, int]] = []
     for low, high in edges:
-        while joined and low - joined[-1][1] <= max(high - low, joined[-1][1] - joined[-1][0]) / 2:
+        while joined:
+            before, widest = joined[-1], max(high - low, joined[-1][1] - joined[-1][0])
+            faint, strong = sorted([excess[low:high].max(), excess[before[0] : before[1]].max()])
+            if low - before[1] > max(widest / 2, 2) or faint > max(strong / 15, 1):
+                break
             low = joined.pop()[0]
         joined.append((low, high))
     return joined
+
+
+def _split(low: int, high: int, excess: Array) -> list[tuple[int, int]]:
+    """Cut a band at a valley 15 dB deep, if what lies on the weaker side is too strong to be a side lobe."""
+    if high - low < 12:
+        return [(low, high)]
+    level = smooth(excess[low:high], 3)
+    left, right = np.maximum.accumulate(level), np.maximum.accumulate(level[::-1])[::-1]
+    weaker, stronger = np.minimum(left, right), np.maximum(left, right)
+    depth = np.where(weaker > stronger / 10, weaker / (level + 0.3), 0)
+    cut = low + int(depth.argmax())
+    return [(low, high)] if depth.max() < 30 else [*_split(low, cut, excess), *_split(cut, high, excess)]

@@ -1,71 +1,116 @@
-"""One waveform for each signal, narrow enough to hold in memory."""
+"""One narrow waveform for each band, made block by block."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cached_property
+from itertools import pairwise
 
 import numpy as np
 from scipy import fft
 
-from blindrx.detection.bands import Band, find_bands
-from blindrx.errors import InputError
+from blindrx.arrays import Array
+from blindrx.detection.bands import Band
 from blindrx.filters import Waveform, flat_top
+from blindrx.progress import tracked
 from blindrx.recording.recording import BLOCK_SAMPLES, Recording
 
-MOST_SAMPLES = 2**26
-"""In one signal's waveform. The receiver needs about 100 bytes for each."""
+BLOCK = 2**20
+"""Samples that the receiver takes at a time. It needs about 150 bytes for each."""
 FEWEST_SAMPLES = 256
 
 
 @dataclass(frozen=True)
-class Baseband:
+class Block:
     waveform: Waveform
-    frequency: float
-    """Where the waveform's 0 Hz lies in the recording."""
     start: float
-    band: Band | None
-    """None when nothing stood out, and the waveform is the whole recording."""
+    """Of the waveform, in seconds."""
+    stop: float
+    """Where the next block takes over. The waveform goes on beyond it."""
 
 
-def basebands(recording: Recording, sample_rate: float) -> Iterator[Baseband]:
-    """Mono audio is one channel already. So is an IQ recording in which no band stands out."""
-    if recording.is_real:
-        _check_length(recording.length)
-    peak = max(float(np.abs(block.view(np.float32)).max()) for block in recording.blocks())
-    if recording.length < FEWEST_SAMPLES or peak < 1e-36:
-        return
-    bands = [] if recording.is_real else find_bands(recording, 1 / peak)
-    for band in bands:
-        yield _extract(recording, sample_rate, band, 1 / peak)
-    if not bands and recording.length <= MOST_SAMPLES:
-        yield Baseband(
-            Waveform(recording.read(0, recording.length) * np.float32(1 / peak), sample_rate), 0.0, 0.0, None
-        )
+def unit_scale(recording: Recording) -> float | None:
+    """A factor that brings the samples near 1, so that their powers neither overflow nor vanish. None for silence."""
+    starts = np.linspace(0, recording.length, 33).astype(int).tolist()[:-1]
+    sampled = (recording.read(start, start + 4096) for start in starts)
+    peak = max(float(np.abs(block.view(np.float32)).max()) for block in sampled)
+    peak = peak or max(float(np.abs(block.view(np.float32)).max()) for block in recording.blocks())
+    return 1 / peak if peak > 1e-36 else None
 
 
-def _check_length(samples: int) -> None:
-    if samples > MOST_SAMPLES:
-        raise InputError(f"a signal of {samples:,} samples is beyond the limit of {MOST_SAMPLES:,}; cut the recording")
+@dataclass(frozen=True)
+class Baseband:
+    """A band of a recording, or the whole of it as it is."""
 
+    recording: Recording
+    sample_rate: float
+    scale: float
+    band: Band | None = None
 
-def _extract(recording: Recording, sample_rate: float, band: Band, scale: float) -> Baseband:
-    """Shift, filter and decimate by overlap-save.
+    @cached_property
+    def _size(self) -> int:
+        return min(BLOCK_SAMPLES, max(4 << int(np.log2(self.recording.length)), 1024))
 
-    Only a signal's crest may have been detected, so twice its width is kept.
-    """
-    size = min(BLOCK_SAMPLES, 1 << int(np.log2(recording.length)) + 2)
-    decimation = min(1 << int(np.log2(max(0.45 / band.width, 1))), size // 1024)
-    margin = 256 * decimation + (band.stop - band.start) // 8
-    start, stop = max(band.start - margin, 0), min(band.stop + margin, recording.length)
-    _check_length((stop - start) // decimation)
-    guard = size // 16
-    # A shift by a multiple of 8 bins turns a whole number of times between blocks, which keeps the phase.
-    shift = 8 * round(band.center * size / 8)
-    offsets = fft.fftfreq(size // decimation, decimation / size).round().astype(int)
-    response = flat_top(min(1.05 * band.width, 0.6), 0.05 * band.width)(offsets / size).astype(np.float32)
-    parts = []
-    for first in range(start, stop, size - 2 * guard):
-        spectrum = fft.fft(recording.read(first - guard, first - guard + size) * np.float32(scale), norm="forward")
-        narrow = fft.ifft(spectrum[(shift + offsets) % size] * response, norm="forward")
-        parts.append(narrow[guard // decimation : -guard // decimation])
-    samples = np.concatenate(parts)[: (stop - start) // decimation]
-    return Baseband(Waveform(samples, sample_rate / decimation), shift / size * sample_rate, start / sample_rate, band)
+    @cached_property
+    def _reach(self) -> float:
+        """Only a signal's crest may have been detected, so up to twice its width is kept, if no neighbour is there."""
+        return 0.5 if self.band is None else self.band.width / 2 + min(self.band.width / 2, self.band.room / 2)
+
+    @cached_property
+    def _decimation(self) -> int:
+        width = 1 if self.band is None else self.band.width
+        return min(1 << int(np.log2(max(0.4 / width, 1))), self._size // 1024)
+
+    @cached_property
+    def _shift(self) -> int:
+        """A multiple of 8 bins turns a whole number of times between transforms, which keeps the phase."""
+        return 0 if self.band is None else 8 * round(self.band.center * self._size / 8)
+
+    @property
+    def rate(self) -> float:
+        return self.sample_rate / self._decimation
+
+    @property
+    def frequency(self) -> float:
+        """Where the waveform's 0 Hz lies in the recording."""
+        return self._shift / self._size * self.sample_rate
+
+    def ranges(self) -> list[tuple[int, int, int]]:
+        """For each block, in samples of the waveform: start, where the next takes over, and stop."""
+        length, overlap = self.recording.length // self._decimation, BLOCK // 8
+        spans: list[list[int]] = []
+        for start, stop in self.band.spans if self.band else [(0, self.recording.length)]:
+            margin = 256 + min((stop - start) // self._decimation // 4, overlap)
+            start, stop = max(start // self._decimation - margin, 0), min(stop // self._decimation + margin, length)
+            if spans and start - spans[-1][1] < overlap:
+                spans[-1][1] = stop
+            else:
+                spans.append([start, stop])
+        result = []
+        for start, stop in spans:
+            edges = np.linspace(start, stop, max(round((stop - start) / BLOCK), 1) + 1).astype(int).tolist()
+            result += [(max(a - overlap // 2, start), b, min(b + overlap // 2, stop)) for a, b in pairwise(edges)]
+        return [edges for edges in result if edges[2] - edges[0] >= FEWEST_SAMPLES // 4]
+
+    def blocks(self, every: int = 1) -> Iterator[Block]:
+        for start, handover, stop in tracked(self.ranges()[::every], "Demodulating"):
+            yield Block(Waveform(self._read(start, stop), self.rate), start / self.rate, handover / self.rate)
+
+    def _read(self, start: int, stop: int) -> Array:
+        """Shift, filter and decimate by overlap-save."""
+        if self.band is None:
+            return self.recording.read(start, stop) * np.float32(self.scale)
+        size, decimation = self._size, self._decimation
+        guard, offsets = size // 16, fft.fftfreq(size // decimation, decimation / size).round().astype(int)
+        frequencies = (self._shift + offsets) / size - self.band.center
+        response = flat_top(1.05 * self._reach, 0.05 * self._reach)(frequencies).astype(np.float32)
+        if self.recording.is_real:
+            response *= (self._shift + offsets >= 0) & (self._shift + offsets <= size // 2)
+        hop = size - 2 * guard
+        first, parts = start * decimation // hop * hop, []
+        for at in range(first, stop * decimation, hop):
+            spectrum = fft.fft(
+                self.recording.read(at - guard, at - guard + size) * np.float32(self.scale), norm="forward"
+            )
+            narrow = fft.ifft(spectrum[(self._shift + offsets) % size] * response, norm="forward")
+            parts.append(narrow[guard // decimation : -guard // decimation])
+        return np.concatenate(parts)[start - first // decimation : stop - first // decimation]

@@ -2,7 +2,7 @@
 
 from importlib.util import find_spec
 
-if missing := [name for name in ("torch", "lightning", "h5py", "onnx", "matplotlib") if not find_spec(name)]:
+if missing := [name for name in ("torch", "lightning", "h5py", "onnx") if not find_spec(name)]:
     raise ModuleNotFoundError(
         f"this needs {', '.join(missing)}: install blindrx with its 'train' extra, as in pip install '.[train]'",
         name=__name__,

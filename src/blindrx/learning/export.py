@@ -27,6 +27,7 @@ def export_onnx(network: nn.Module, example: Tensor, description: dict[str, Any]
     """The file has one output of probabilities for each task, and `description` in its metadata."""
     wrapped = _Probabilities(network).cpu().eval()
     tasks = list(network(example))
+    free = {0: "batch", 2: "samples"} if description.get("frame_length", 0) is None else {0: "batch"}
     buffer: Any = io.BytesIO()
     with warnings.catch_warnings():
         # The tracing exporter is deprecated, but it is eight times faster than the newer one, and unlike
@@ -38,7 +39,7 @@ def export_onnx(network: nn.Module, example: Tensor, description: dict[str, Any]
             buffer,
             input_names=["frames"],
             output_names=tasks,
-            dynamic_axes={name: {0: "batch"} for name in ["frames", *tasks]},
+            dynamic_axes={"frames": free, **{task: {0: "batch"} for task in tasks}},
             opset_version=20,
             dynamo=False,
         )

@@ -28,6 +28,10 @@ def fit_fusion(folder: Path, *, batches: int = 120, steps: int = 600, seed: int 
     for number in range(batches):
         frames, truth = source.draw(_BATCH, _LENGTHS[number % len(_LENGTHS)], rng)
         said = classify_modulation(frames, folder, verify=False)
+        # On other transmitters' signals the network errs more than on these, and the checks must then
+        # prevail. So a quarter of its answers are shaken.
+        said *= np.exp(3 * rng.standard_normal(said.shape) * (rng.random((len(said), 1)) < 0.25)).astype(np.float32)
+        said /= said.sum(axis=1, keepdims=True)
         checks = check_proposals(unit_frames(frames), said)
         parts.append((np.log(said + 1e-12), truth, checks.frames + number * _BATCH, checks.columns, checks.features))
     prior, labels, rows, columns, features = (

@@ -7,6 +7,7 @@ bit 0 on the positive side. APSK and cross QAM have no one usual labelling, and 
 from collections.abc import Sequence
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from blindrx.arrays import Array
 
@@ -35,8 +36,10 @@ def levels(count: int) -> Array:
     return _normalised(_gray(np.arange(count - 1, -count, -2.0)))
 
 
-def rings(counts: Sequence[int], radii: Sequence[float]) -> Array:
-    circles = [r * np.exp(1j * np.pi * (2 * np.arange(n) + 1) / n) for n, r in zip(counts, radii, strict=True)]
+def rings(counts: Sequence[int], radii: ArrayLike, turned: ArrayLike = 0.5) -> Array:
+    """`turned` is where each ring's first point lies, in steps between its points."""
+    sizes, turns = np.broadcast_arrays(radii, turned)
+    circles = [r * np.exp(2j * np.pi * (np.arange(n) + t) / n) for n, r, t in zip(counts, sizes, turns, strict=True)]
     return _normalised(np.concatenate(circles))
 
 
@@ -59,6 +62,7 @@ CONSTELLATIONS: dict[str, Array] = {
     "32QAM": _cross(6),
     "128QAM": _cross(12),
 }
+UNIPOLAR = ("OOK", "4ASK", "8ASK")
 FSK_LEVELS: dict[str, Array] = {"2FSK": levels(2), "4FSK": levels(4)}
 
 

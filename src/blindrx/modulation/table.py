@@ -9,6 +9,8 @@ RADIOML_CLASSES = (
 
 MODULATIONS = (*RADIOML_CLASSES, "2FSK", "4FSK", "pi/4-DQPSK", "OFDM", "CW")
 ANALOGUE = ("AM-SSB-WC", "AM-SSB-SC", "AM-DSB-WC", "AM-DSB-SC", "FM")
+WITHOUT_SYMBOLS = (*ANALOGUE, "OFDM", "CW")
+PI4 = "pi/4-DQPSK"
 UNKNOWN = "unknown"
 NOISE = "noise"
 """A class that networks may have besides the modulations."""

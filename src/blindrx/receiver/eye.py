@@ -94,7 +94,7 @@ class Eye:
         # Clipped noise reaches 1.3 times its control. A constellation's control is high anyway, since
         # the samples between its symbols still lie on its axes.
         contrast = self.contrast(1.2 if np.iscomplexobj(self.symbols) else 1.5)
-        return best_regimes(np.minimum(contrast * self.novelty, contrast)[None], 2 * _ENTRY_COST)[1]
+        return best_regimes((contrast * self.novelty)[None], 2 * _ENTRY_COST)[1]
 
     @cached_property
     def novelty(self) -> Array:

@@ -17,9 +17,9 @@ from blindrx.receiver.frame_symbols import FrameSymbols
 _RADII, _LARGEST_RADIUS, _ANGLES = 100, 2.0, 256
 _TAPS = 4
 """The equaliser reaches this many half symbols each way."""
-_TAP_PRIOR = 0.04
+_TAP_PRIOR = 0.06
 """How large a correction to the equaliser is expected to be."""
-_ROUNDS = 4
+_ROUNDS = 5
 _USUAL_OFFSET = 0.003
 """In cycles per symbol. Larger offsets are found too, when the carrier's harmonic shows them clearly."""
 

@@ -59,12 +59,13 @@ def frame_symbols(frames: Array) -> FrameSymbols:
     lobe = (np.abs(offsets) > 1.2) & (np.abs(offsets) < 1.8)
     side = np.vecdot(power(spectra[:, low]), lobe) / np.maximum(lobe.sum(axis=1), 1) / length - 1.3 * floor
     # A root-raised-cosine pulse needs its matched filter, and so does a rectangle. A pulse that is free of
-    # interference already needs a flat one.
-    other = np.where((side * rate > _SIDE_LOBE)[:, None], np.sinc(0.62 * offsets), flat_top(0.72, 0.1)(offsets))
+    # interference already needs a flat one, and one that has been through a tight filter needs its edges lifted.
+    flat = flat_top(0.72, 0.1)(offsets)
+    other = np.where((side * rate > _SIDE_LOBE)[:, None], np.sinc(0.62 * offsets), flat)
     samples = np.stack(
         [
             interpolate(fft.ifft(spectra[:, low] * response).ravel(), positions.ravel()).reshape(count, -1)
-            for response in (root_raised_cosine(offsets, _ROLLOFF), other)
+            for response in (root_raised_cosine(offsets, _ROLLOFF), other, flat * (1.6 - 0.6 * flat_top(0.5, 0.17)(offsets)))
         ],
         axis=1,
     )

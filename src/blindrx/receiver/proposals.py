@@ -8,14 +8,13 @@ from blindrx.arrays import Array
 from blindrx.filters import Waveform, flat_top, power
 from blindrx.modulation.classifier import classify_modulation, frame_length
 from blindrx.modulation.constellations import CONSTELLATIONS
-from blindrx.modulation.table import ANALOGUE, MODULATIONS, SAMPLES_PER_SYMBOL, UNKNOWN
+from blindrx.modulation.table import MODULATIONS, SAMPLES_PER_SYMBOL, UNKNOWN, WITHOUT_SYMBOLS
 from blindrx.receiver.readings import Reading
 from blindrx.receiver.spectrum import Spectrum
 
 _MOST_FRAMES = 6
 _LEAST_PROBABILITY = 1e-3
 _SURE = 0.9
-_WITHOUT_SYMBOLS = (*ANALOGUE, "OFDM", "CW")
 
 
 def proposed_constellations(waveform: Waveform, reading: Reading, model: str | Path) -> tuple[str, ...]:
@@ -37,25 +36,15 @@ def name_without_symbols(waveform: Waveform, model: str | Path) -> tuple[str, fl
     said = np.concatenate([_probabilities(waveform, center, width * scale, model) for scale in (6, 9, 14)])
     pooled = said.sum(axis=0) / max(len(said), 1)
     name = MODULATIONS[pooled.argmax()]
-    return (name, float(pooled.max())) if name in _WITHOUT_SYMBOLS and pooled.max() > _SURE else (UNKNOWN, 0.0)
+    return (name, float(pooled.max())) if name in WITHOUT_SYMBOLS and pooled.max() > _SURE else (UNKNOWN, 0.0)
 
 
 def _probabilities(waveform: Waveform, center: float, rate: float, model: str | Path) -> Array:
-    """For up to `_MOST_FRAMES` frames. The network has always seen white noise, so some is added."""
-    samples = waveform.band(center, rate / 4, flat_top(rate / 5, rate / 20), rate).samples
+    """For up to `_MOST_FRAMES` frames."""
+    samples = waveform.band(center, rate / 3, flat_top(0.28 * rate, 0.05 * rate), rate).samples
     length = frame_length(model, len(samples))
     frames = samples[: len(samples) // length * length].reshape(-1, length)
     levels = power(frames).mean(axis=1)
     strong = np.flatnonzero(levels >= levels.max(initial=0) / 2)
     chosen = strong[:: len(strong) // _MOST_FRAMES + 1]
-    return classify_modulation(_with_white_floor(frames[chosen]), model, verify=False)
-
-
-def _with_white_floor(frames: Array) -> Array:
-    """Fill the emptied band beyond the filter up to the level of the noise just inside it."""
-    spectra = np.fft.fft(frames)
-    distance = np.abs(np.fft.fftfreq(frames.shape[1]))
-    floor = np.median(power(spectra[:, (distance > 0.11) & (distance < 0.15)]), axis=1, keepdims=True) / np.log(2)
-    deviation = np.sqrt(floor / 2)
-    noise = np.random.default_rng(0).standard_normal((frames.shape[1], 2)) @ [1, 1j]
-    return np.asarray(np.fft.ifft(spectra + deviation * noise * np.sqrt(1 - flat_top(0.2, 0.05)(distance) ** 2)))
+    return classify_modulation(frames[chosen], model, verify=False)

@@ -41,10 +41,10 @@ def discriminate(waveform: Waveform) -> Waveform:
     return Waveform(np.angle(samples * np.conj(np.roll(samples, 1))), waveform.rate)
 
 
-def propose_rates(waveform: Waveform) -> list[Line]:
-    """Lines from all views of the waveform, strongest first."""
+def propose_rates(waveform: Waveform, near: float | None = None) -> list[Line]:
+    """Lines from all views of the waveform, strongest first. With `near`, only from the view of that rate."""
     lines: list[Line] = []
-    for name, width, feature in _views(waveform, Spectrum.of(waveform, waveform.rate / 4096)):
+    for name, width, feature in _views(waveform, Spectrum.of(waveform, waveform.rate / 4096), near):
         if name == "square":
             lines += _line_pairs(feature, width)
         else:
@@ -52,11 +52,11 @@ def propose_rates(waveform: Waveform) -> list[Line]:
     return sorted(lines, key=lambda line: -line.strength)
 
 
-def _views(waveform: Waveform, spectrum: Spectrum) -> Iterator[tuple[str, float, Waveform]]:
+def _views(waveform: Waveform, spectrum: Spectrum, near: float | None) -> Iterator[tuple[str, float, Waveform]]:
     """(feature's name, filter's half-width, feature)."""
     widest: Waveform | None = None
-    width = waveform.rate / 2 / _OCTAVE[1]
-    while width * _OCTAVE[1] * waveform.duration >= FEWEST_SYMBOLS:
+    width = waveform.rate / 2 / _OCTAVE[1] if near is None else min(near, waveform.rate / 2.5)
+    while width * _OCTAVE[1] * waveform.duration >= FEWEST_SYMBOLS and width > (near or 0) * 0.6:
         if waveform.is_real:
             yield "level", width, _squared(waveform, width)
         if not waveform.is_real or width < waveform.rate / 4:

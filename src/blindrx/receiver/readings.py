@@ -10,12 +10,15 @@ from blindrx.arrays import Array
 from blindrx.filters import Waveform, flat_top, level_out, phasor, power, smooth
 from blindrx.modulation.constellations import CONSTELLATIONS, FSK_LEVELS
 from blindrx.modulation.pulses import root_raised_cosine
+from blindrx.modulation.table import PI4
 from blindrx.receiver import timing
+from blindrx.receiver.blind_equaliser import blindly_equalised
 from blindrx.receiver.carrier import harmonic, recover_carrier
 from blindrx.receiver.eye import BLOCK, Eye, block_sums, symbol_gains
 from blindrx.receiver.rates import discriminate
 from blindrx.receiver.timing import OVERSAMPLING, interpolate, recover_clock
 from blindrx.receiver.tones import track_tone
+from blindrx.receiver.tuning import Track, retuned, tuning
 from blindrx.regimes import best_regimes
 
 _ROLLOFF = 0.35
@@ -27,14 +30,19 @@ class Reading:
 
     - "level": the waveform is a discriminator's output, and its levels are the symbols.
     - "frequency": the band within `half_width` of `center` goes through a discriminator first.
+    - "envelope": the same band's magnitude is keyed on and off, whatever its phase does.
     - "linear": a constellation on a carrier near `center`.
     - "staggered": I and Q change in turn, as in OQPSK and MSK. `rate` counts both.
     """
 
-    kind: Literal["level", "frequency", "linear", "staggered"]
+    kind: Literal["level", "frequency", "envelope", "linear", "staggered"]
     rate: float
     center: float = 0.0
     half_width: float = 0.0
+    equalised: bool = False
+    """Whether a blind equaliser comes before the carrier recovery."""
+    outer: tuple[float, float] | None = None
+    """The centre and half-width of a discriminator that comes before all this, for a subcarrier on FM."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -63,24 +71,55 @@ class Demodulation:
         eye = self.eye
         steps = np.vdot(eye.symbols[eye.active], eye.between[eye.active])
         steps += np.vdot(eye.between[:-1][eye.active[1:]], eye.symbols[1:][eye.active[1:]])
-        return float(np.angle(steps)) / np.pi
+        return float(np.angle(steps)) / np.pi + (self.modulation == PI4) / 8
+
+
+def through_discriminator(waveform: Waveform, band: tuple[float, float] | None, rate: float = 0) -> Waveform:
+    if band is None:
+        return waveform
+    center, reach = band
+    return discriminate(waveform.band(center, 1.4 * reach, flat_top(reach, 0.4 * reach), max(3 * reach, rate)))
 
 
 def demodulate(
-    waveform: Waveform, reading: Reading, modulations: Sequence[str], earlier: Demodulation | None = None
+    waveform: Waveform,
+    reading: Reading,
+    modulations: Sequence[str],
+    track: Track | None = None,
+    *,
+    turning: bool | None = None,
 ) -> Iterator[Demodulation]:
-    """One result for each modulation. With an `earlier` one, the filter follows that one's carrier."""
+    """One result for each modulation. With a `track`, the filter follows it.
+
+    `turning` says whether QPSK is really pi/4-DQPSK. By default its spectrum decides.
+    """
+    if waveform.duration * reading.rate < 4 * BLOCK:
+        return
+    reach = max(1.4 * reading.half_width, reading.rate)
+    source, center = retuned(waveform, reading.center, reach, track)
+    results: Iterator[Demodulation]
     if reading.kind == "level":
-        yield from _levels(waveform, reading, modulations)
+        results = _levels(waveform, reading, modulations)
     elif reading.kind == "frequency":
-        reach = reading.half_width
-        rate = max(3 * reach, OVERSAMPLING * reading.rate)
-        band = waveform.band(reading.center, 1.4 * reach, flat_top(reach, 0.4 * reach), rate)
-        yield from _levels(discriminate(band), reading, modulations)
+        results = _levels(
+            through_discriminator(source, (center, reading.half_width), OVERSAMPLING * reading.rate),
+            reading,
+            modulations,
+        )
+    elif reading.kind == "envelope":
+        band = source.band(
+            center,
+            reach,
+            flat_top(reading.half_width, 0.4 * reading.half_width),
+            max(3 * reach, OVERSAMPLING * reading.rate),
+        )
+        results = _levels(Waveform(np.abs(band.samples), band.rate), reading, modulations)
     elif reading.kind == "linear":
-        yield from _linear(waveform, reading, modulations, earlier)
+        results = _linear(_matched(source, center, reading.rate), reading, modulations, turning)
     else:
-        yield _staggered(waveform, reading, modulations[0], earlier)
+        results = iter([_staggered(source, center, reading)])
+    for result in results:
+        yield replace(result, carrier=result.carrier + tuning(waveform, reading.center, track, result.times))
 
 
 def _levels(waveform: Waveform, reading: Reading, modulations: Sequence[str]) -> Iterator[Demodulation]:
@@ -96,8 +135,8 @@ def _levels(waveform: Waveform, reading: Reading, modulations: Sequence[str]) ->
     values = interpolate(samples, positions)
     values -= np.repeat(_midpoint(values[::2], weights[nearest]), 2)
     for name in modulations:
-        eye = Eye.fit(*_levelled(values, FSK_LEVELS[name]), FSK_LEVELS[name])
-        yield Demodulation(reading, name, eye, times, reading.center * times)
+        points = FSK_LEVELS.get(name, FSK_LEVELS["2FSK"])
+        yield Demodulation(reading, name, Eye.fit(*_levelled(values, points), points), times, np.zeros(len(times)))
 
 
 def _midpoint(symbols: Array, weights: Array) -> Array:
@@ -108,31 +147,42 @@ def _midpoint(symbols: Array, weights: Array) -> Array:
 
 
 def _linear(
-    waveform: Waveform, reading: Reading, modulations: Sequence[str], earlier: Demodulation | None
+    filtered: Waveform, reading: Reading, modulations: Sequence[str], turning: bool | None
 ) -> Iterator[Demodulation]:
-    filtered = _matched(*_retuned(waveform, reading.center, reading.rate, earlier), reading.rate)
     positions = recover_clock(filtered, reading.rate)
     samples, times = interpolate(filtered.samples, positions), positions[::2] / filtered.rate
-    tuned = _tuning(waveform, reading.center, earlier, times)
-    for name in modulations:
+    if reading.equalised:
+        equalised = blindly_equalised(samples)
+        if equalised is None and turning is None:
+            return
+        samples = samples if equalised is None else equalised
+    for name in dict.fromkeys("QPSK" if name == PI4 else name for name in modulations):
         points = CONSTELLATIONS[name]
         symbols, between = _levelled(samples, points)
         carrier = recover_carrier(symbols, name)
         turn = phasor(-carrier.cycles)
         turn *= _orientation(symbols * turn, name)
         halfway = turn * phasor(-np.gradient(carrier.trend) / 2)
-        yield Demodulation(
-            reading, name, Eye.fit(symbols * turn, between * halfway, points), times, tuned + carrier.trend
-        )
+        result = Demodulation(reading, name, Eye.fit(symbols * turn, between * halfway, points), times, carrier.trend)
+        is_pi4 = name == "QPSK" and (abs(result.lopsidedness) > 1 / 16 if turning is None else turning)
+        yield _as_pi4(result) if is_pi4 else result
 
 
-def _staggered(waveform: Waveform, reading: Reading, name: str, earlier: Demodulation | None) -> Demodulation:
+def _as_pi4(result: Demodulation) -> Demodulation:
+    """pi/4-DQPSK is QPSK on a carrier an eighth of the rate to either side. It is always given as the upper."""
+    eye, count = result.eye, np.arange(len(result.times))
+    if result.lopsidedness < 0:
+        return replace(result, modulation=PI4, carrier=result.carrier - count / 8)
+    eye = replace(eye, symbols=eye.symbols * phasor(-count / 4), between=eye.between * phasor(-(count + 0.5) / 4))
+    return replace(result, modulation=PI4, eye=eye, carrier=result.carrier + count / 8)
+
+
+def _staggered(tuned_in: Waveform, center: float, reading: Reading) -> Demodulation:
     """The squared signal has a line on either side of twice the carrier.
 
     The sum of their phases gives the carrier and their difference the clock.
     """
     pair_rate = reading.rate / 2
-    tuned_in, center = _retuned(waveform, reading.center, pair_rate, earlier)
     filtered = _matched(tuned_in, center, pair_rate)
     # The lines come from the band's edges, which a matched filter weakens.
     wide = tuned_in.band(center, pair_rate, flat_top(0.75 * pair_rate, 0.2 * pair_rate), OVERSAMPLING * pair_rate)
@@ -148,28 +198,10 @@ def _staggered(waveform: Waveform, reading: Reading, name: str, earlier: Demodul
     samples = interpolate(filtered.samples, positions) * turn
     samples[1::2] *= -1j
     times = positions / filtered.rate
-    tuned = _tuning(waveform, reading.center, earlier, times)
     # Across the axis that holds a symbol lies the other branch, halfway between its own two symbols.
     eye = Eye.fit(*_levelled(samples.view(np.float32), FSK_LEVELS["2FSK"]), FSK_LEVELS["2FSK"])
     trend = np.interp(positions, centers, both.trend / 2 + clock / 4)
-    return Demodulation(reading, name, replace(eye, staggered=True), times, tuned + trend)
-
-
-def _tuning(waveform: Waveform, center: float, earlier: Demodulation | None, times: Array) -> Array:
-    """The carrier phase, in cycles, that the receiver takes off before its filter."""
-    fixed = waveform.nearest_bin(center)
-    moving = 0 if earlier is None else np.interp(times, earlier.times, earlier.carrier - fixed * earlier.times)
-    return np.asarray(fixed * times + moving)
-
-
-def _retuned(waveform: Waveform, center: float, rate: float, earlier: Demodulation | None) -> tuple[Waveform, float]:
-    """The waveform with an earlier pass's carrier taken off, and where the signal then lies."""
-    if earlier is None:
-        return waveform, center
-    wide = waveform.band(center, 2 * rate, flat_top(1.7 * rate, 0.3 * rate), OVERSAMPLING * rate)
-    times = np.arange(len(wide.samples)) / wide.rate
-    moving = _tuning(waveform, center, earlier, times) - _tuning(waveform, center, None, times)
-    return Waveform(wide.samples * phasor(-moving), wide.rate), 0.0
+    return Demodulation(reading, "OQPSK", replace(eye, staggered=True), times, trend)
 
 
 def _matched(waveform: Waveform, center: float, rate: float) -> Waveform:

@@ -1,67 +1,98 @@
 """Choose the reading, rate and modulation that explain a waveform best."""
 
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
-from pathlib import Path
+from collections.abc import Iterator
 
 import numpy as np
 
 from blindrx.filters import Waveform
-from blindrx.modulation.constellations import FSK_LEVELS
+from blindrx.hints import Hints
+from blindrx.modulation.constellations import CONSTELLATIONS, FSK_LEVELS
+from blindrx.modulation.table import PI4
 from blindrx.receiver.proposals import proposed_constellations
 from blindrx.receiver.rates import FEWEST_SYMBOLS, Line, propose_rates
-from blindrx.receiver.readings import Demodulation, Reading, demodulate
+from blindrx.receiver.readings import Reading, through_discriminator
 from blindrx.receiver.spectrum import Spectrum
+from blindrx.receiver.trial import Trial, try_reading
 
+CONVINCING = 600.0
+"""A score in nats that an excerpt of noise, idle pattern or wrongly read signal was not seen to reach."""
 _MOST_RATES = 10
 _SAME_RATE = 0.003
-_CONVINCING = 600.0
-"""A score in nats that an excerpt of noise, idle pattern or wrongly read signal was not seen to reach."""
 _FINALISTS = 3
-_MOST_LOPSIDED = 0.07
 _DISCRIMINATOR_WIDTHS = (0.6, 1.0, 1.8)
 """Half-widths of the filter before a discriminator, in symbol rates."""
-_USUAL: dict[str, tuple[str, ...]] = {"level": ("2FSK",), "frequency": ("2FSK",), "linear": ("BPSK", "QPSK"), "staggered": ("OQPSK",)}
 _THOROUGH_RATES = 2
 """This many of the strongest rates are also tried with rarer modulations."""
+_USUAL = {
+    "level": ("2FSK",),
+    "frequency": ("2FSK",),
+    "envelope": ("OOK",),
+    "linear": ("BPSK", "QPSK"),
+    "staggered": ("OQPSK",),
+}
+_POSSIBLE = {
+    **_USUAL,
+    **dict.fromkeys(("level", "frequency"), (*FSK_LEVELS, "GMSK")),
+    "linear": (*CONSTELLATIONS, PI4),
+    "staggered": ("OQPSK", "GMSK"),
+}
 
 
-@dataclass(frozen=True, eq=False)
-class Trial:
-    """The best modulation under one reading."""
-
-    result: Demodulation
-    lead: float
-    """Its gain over the next modulation under that reading, in nats."""
-    contenders: tuple[str, ...]
-    """The best three modulations."""
-    line: Line
-
-    @property
-    def score(self) -> float:
-        # MSK can be read both ways. A discriminator cannot slip, so the coherent reading has to be clearly better.
-        return self.result.eye.score / (1.5 if self.result.reading.kind == "staggered" else 1)
-
-
-def rank_readings(waveform: Waveform, model: str | Path) -> list[Trial]:
+def rank_readings(waveform: Waveform, hints: Hints) -> list[Trial]:
     """Try every reading of each proposed rate on the stretch where that rate shows best. Best first."""
-    trials: list[Trial] = []
-    for rank, (line, features) in enumerate(_distinct(propose_rates(waveform))[:_MOST_RATES]):
-        excerpt = waveform.excerpt(line.start, line.stop)
-        if excerpt.duration * line.rate >= FEWEST_SYMBOLS:
-            for reading in _readings(excerpt, line.rate, features):
-                modulations = _USUAL[reading.kind]
-                if rank < _THOROUGH_RATES and reading.kind == "linear":
-                    modulations = tuple(dict.fromkeys(modulations + proposed_constellations(excerpt, reading, model)))
-                elif rank < _THOROUGH_RATES and reading.kind != "staggered":
-                    modulations = tuple(FSK_LEVELS)
-                trials += filter(None, [_trial(excerpt, reading, line, modulations)])
-    if max((trial.score for trial in trials), default=0) < _CONVINCING:
-        # An excerpt can fall on a long preamble, and a weak signal needs all its symbols.
-        trials = list(
-            filter(None, (_trial(waveform, t.result.reading, t.line, t.contenders) for t in _finalists(trials)))
-        )
+    trials = _ranked(waveform, hints, None)
+    doubtful = not trials or trials[0].score < CONVINCING or trials[0].result.reading.kind == "frequency"
+    if not waveform.is_real and doubtful and hints.modulation in (None, "2FSK"):
+        spectrum = Spectrum.of(waveform, waveform.rate / 256)
+        # The signal may be FM whose audio carries the keying on a subcarrier.
+        trials += _ranked(waveform, hints, (spectrum.center(spectrum.width), 0.8 * spectrum.width))
     return sorted(trials, key=lambda trial: -trial.score)
+
+
+def _ranked(waveform: Waveform, hints: Hints, outer: tuple[float, float] | None) -> list[Trial]:
+    source = through_discriminator(waveform, outer)
+    trials: list[Trial] = []
+    for rank, (line, features) in enumerate(_rates(source, hints, outer is not None)):
+        excerpt = source.excerpt(line.start, line.stop)
+        if excerpt.duration * line.rate >= FEWEST_SYMBOLS:
+            for reading in _readings(excerpt, line.rate, features, rank < _THOROUGH_RATES):
+                if names := _modulations(excerpt, reading, hints, rank < _THOROUGH_RATES, outer is not None):
+                    trials += filter(None, [try_reading(excerpt, reading, names, line, line.start)])
+    if max((trial.score for trial in trials), default=0) < CONVINCING:
+        # An excerpt can fall on a long preamble, and a weak signal needs all its symbols.
+        again = (try_reading(source, t.result.reading, t.contenders, t.line, 0) for t in _finalists(trials))
+        trials = list(filter(None, again))
+    return sorted((trial.behind(outer) for trial in trials), key=lambda trial: -trial.score)
+
+
+def _rates(waveform: Waveform, hints: Hints, subcarrier: bool) -> list[tuple[Line, set[str]]]:
+    if hints.symbol_rate is None:
+        lines = [line for line in propose_rates(waveform) if not subcarrier or line.feature != "level"]
+        return _distinct(lines)[: 3 if subcarrier else _MOST_RATES]
+    # A staggered reading counts I and Q, so OQPSK's line is at twice its symbol rate.
+    found = []
+    for multiple in (2,) if hints.modulation == "OQPSK" else (1,) if hints.modulation else (1, 2):
+        rate = multiple * hints.symbol_rate
+        near = (line for line in propose_rates(waveform, rate) if abs(line.rate / rate - 1) < 0.015)
+        features = {"square", *(["envelope", *["level"] * waveform.is_real] if multiple == 1 else [])}
+        found.append((next(near, Line(rate, 0, "hint", 0, waveform.duration)), features))
+    return found
+
+
+def _modulations(
+    excerpt: Waveform, reading: Reading, hints: Hints, thorough: bool, subcarrier: bool
+) -> tuple[str, ...]:
+    """Which to try under this reading. None, if the hints rule the reading out."""
+    kind, given = reading.kind, hints.modulation
+    from_fm = subcarrier or hints.input_kind == "fm"
+    if (kind == "level" and (subcarrier or hints.input_kind == "ssb")) or (from_fm and kind in ("linear", "envelope")):
+        return ()
+    if given is not None:
+        stand_in = "OQPSK" if kind == "staggered" else {"GMSK": "2FSK", PI4: "QPSK"}.get(given, given)
+        return (stand_in,) if given in _POSSIBLE[kind] else ()
+    if thorough and kind == "linear":
+        return tuple(dict.fromkeys(_USUAL[kind] + proposed_constellations(excerpt, reading, hints.model)))
+    return tuple(FSK_LEVELS) if thorough and kind in ("level", "frequency") else _USUAL[kind]
 
 
 def _finalists(trials: list[Trial]) -> list[Trial]:
@@ -74,33 +105,8 @@ def _finalists(trials: list[Trial]) -> list[Trial]:
     return [t for rank, t in enumerate(best.values()) if (rank < _FINALISTS and t.score) or t.line is strongest]
 
 
-def _trial(waveform: Waveform, reading: Reading, line: Line, modulations: Sequence[str]) -> Trial | None:
-    trial = _best_modulation(waveform, reading, line, modulations)
-    if reading.kind != "linear" or abs(trial.result.lopsidedness) < _MOST_LOPSIDED / 2 or not trial.score:
-        return trial
-    # Either the filter was off centre, which a second try corrects, or this is no linear signal.
-    center = trial.result.frequency + trial.result.lopsidedness * reading.rate / 2
-    trial = _best_modulation(waveform, replace(reading, center=center), line, modulations)
-    return trial if abs(trial.result.lopsidedness) < _MOST_LOPSIDED else None
-
-
-def _best_modulation(waveform: Waveform, reading: Reading, line: Line, modulations: Sequence[str]) -> Trial:
-    results = list(demodulate(waveform, reading, modulations))
-    # Dense constellations can be told apart only once the eye is equalised.
-    close = [result for result in results if result.eye.gain > max(r.eye.gain for r in results) / 3]
-    if len(close) == 1:
-        return Trial(close[0], close[0].eye.gain, (close[0].modulation,), line)
-    results = [replace(result, eye=result.eye.refined()) for result in close or results]
-    # An idle pattern fits OOK as well as BPSK, so only unpredictable stretches have a say.
-    weights = np.min([result.eye.novelty + (result.eye.gains == 0) for result in results], axis=0).clip(0.01, 1)
-    gains = {result: float(result.eye.gains @ weights / weights.max()) for result in results}
-    best, *others = sorted(results, key=lambda result: -gains[result])
-    lead = gains[best] - max((gains[other] for other in others), default=0)
-    return Trial(best, lead, tuple(result.modulation for result in [best, *others][:3]), line)
-
-
 def _distinct(lines: list[Line]) -> list[tuple[Line, set[str]]]:
-    """The strongest line at each rate, with all the features that show that rate."""
+    """The strongest line at each rate, with all the features that show that rate. Likeliest first."""
     kept: list[tuple[Line, set[str]]] = []
     for line in lines:
         for first, features in kept:
@@ -117,7 +123,7 @@ def _distinct(lines: list[Line]) -> list[tuple[Line, set[str]]]:
     return [kept[index] for index in np.argsort(-pooled, kind="stable")]
 
 
-def _readings(excerpt: Waveform, rate: float, features: set[str]) -> Iterator[Reading]:
+def _readings(excerpt: Waveform, rate: float, features: set[str], thorough: bool) -> Iterator[Reading]:
     if "level" in features:
         yield Reading("level", rate)
     if features == {"level"}:
@@ -128,8 +134,14 @@ def _readings(excerpt: Waveform, rate: float, features: set[str]) -> Iterator[Re
         yield Reading("staggered", rate, center)
     if features & {"envelope", "frequency"}:
         yield Reading("linear", rate, center)
+        if thorough:
+            yield Reading("linear", rate, center, equalised=True)
         widths = np.multiply(_DISCRIMINATOR_WIDTHS, rate).tolist()
         if not excerpt.is_real and spectrum.width > 2 * widths[-1]:
             widths.append(0.7 * spectrum.width)
         for width in widths:
             yield Reading("frequency", rate, spectrum.center(width), width)
+    if "envelope" in features and not excerpt.is_real:
+        # The filter takes in the whole signal, or one tone of FSK would pass for a keyed carrier.
+        width = max(rate, 0.7 * spectrum.width)
+        yield Reading("envelope", rate, spectrum.center(width), width)

@@ -43,11 +43,32 @@ class Spectrum:
         return center
 
     @cached_property
+    def _excess(self) -> Array:
+        return np.asarray(np.maximum(self.density - 1.2 * np.quantile(self.density, 0.25), 1e-25))
+
+    def edges(self, share: float) -> tuple[float, float, float]:
+        """Below and above which lies this share of the power that stands above the floor, and its median."""
+        total = np.cumsum(self._excess)
+        low, high, middle = self.frequencies[np.searchsorted(total, np.array([share, 1 - share, 0.5]) * total[-1])]
+        return float(low - self._step / 2), float(high + self._step / 2), float(middle)
+
+    @cached_property
     def width(self) -> float:
-        """The width of the band with the middle 90% of the power that stands above the floor."""
-        excess = np.cumsum(np.maximum(self.density - 1.2 * np.quantile(self.density, 0.25), 1e-25))
-        low, high = np.searchsorted(excess, np.array([0.05, 0.95]) * excess[-1])
-        return float((high - low + 1) * self._step)
+        """Of the band with the middle 90% of that power."""
+        low, high, _ = self.edges(0.05)
+        return high - low
+
+    def share(self, center: float, half_width: float) -> float:
+        """How much of that power lies in a band."""
+        return float(self._excess[np.abs(self.frequencies - center) <= half_width].sum() / self._excess.sum())
+
+    def around(self, center: float, half_width: float) -> Array:
+        """Frequencies and densities in dB, at most about 500 of them, for a picture."""
+        inside = np.flatnonzero(np.abs(self.frequencies - center) <= max(half_width, 8 * self._step))
+        step = len(inside) // 500 + 1
+        return np.array([self.frequencies, 10 * np.log10(np.abs(smooth(self.density, step)) + 1e-20)])[
+            :, inside[::step]
+        ]
 
     def occupied(self, center: float, half_width: float) -> float:
         """The width around `center` down to 20 dB below the mean within `half_width`, or down to the noise."""

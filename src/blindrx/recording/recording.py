@@ -1,24 +1,34 @@
 """A recording that is read in blocks, wherever its samples are."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime
+from functools import partial
+from pathlib import Path
 
 import numpy as np
 
 from blindrx.arrays import Array
+from blindrx.errors import InputError
 
 BLOCK_SAMPLES = 2**20
+Reader = Callable[[int, int], Array]
+"""Samples from a start to a stop within the recording."""
 
 
 @dataclass(frozen=True)
 class Recording:
-    source: Callable[[int, int], Array]
-    """Samples from a start to a stop within the recording: real for mono audio, otherwise complex."""
+    source: Reader
+    """Real for mono audio, otherwise complex."""
     length: int
-    sample_rate: float | None
+    sample_rate: float | None = None
     center_frequency: float | None = None
     start_time: datetime | None = None
+    retunings: tuple[tuple[int, float], ...] = ()
+    """Samples at which the receiver was retuned, each with the new centre frequency."""
+    plain_file: tuple[Path, str] | None = None
+    """The file and its SigMF datatype, if it holds these samples and nothing else."""
+    notes: tuple[str, ...] = ()
 
     @property
     def is_real(self) -> bool:
@@ -31,9 +41,63 @@ class Recording:
         result = np.zeros(stop - start, np.complex64 if np.iscomplexobj(values) else np.float32)
         with np.errstate(over="ignore", invalid="ignore"):
             result[first - start :][: len(values)] = values
-        result[~np.isfinite(result)] = 0
+            if not np.isfinite(result.view(np.float32).sum()):
+                result[~np.isfinite(result)] = 0
         return result
 
     def blocks(self) -> Iterator[Array]:
         for start in range(0, self.length, BLOCK_SAMPLES):
             yield self.read(start, min(start + BLOCK_SAMPLES, self.length))
+
+    def part(self, start: int, stop: int) -> "Recording":
+        return replace(
+            self, source=partial(_later, self.source, start), length=stop - start, retunings=(), plain_file=None
+        )
+
+    def tunings(self) -> Iterator[tuple[int, int, float]]:
+        """Stretches with one centre frequency: start, stop, and that centre less the first."""
+        starts = [(0, 0.0), *((start, center - (self.center_frequency or 0)) for start, center in self.retunings)]
+        for (start, shift), stop in zip(starts, [*(start for start, _ in self.retunings), self.length], strict=True):
+            yield start, stop, shift
+
+
+def _later(source: Reader, offset: int, start: int, stop: int) -> Array:
+    return source(offset + start, offset + stop)
+
+
+def from_channels(frames: Reader, length: int, channel: int | None, iq: bool | None = None) -> Recording:
+    """From a reader of (samples, channels). Two real channels are I and Q unless they are the same audio."""
+    sample = frames(0, min(length, 1))
+    count, notes = sample.shape[1], ()
+    if channel is not None and channel not in range(count):
+        raise InputError(f"has {count} channel{'s' * (count > 1)}, so there is no channel {channel + 1}")
+    if channel is None and count == 2 and not np.iscomplexobj(sample):
+        channel = None if iq else _audio_channel(frames, length, known=iq is False)
+        if channel is None:
+            return Recording(partial(_as_iq, frames), length)
+        return Recording(
+            partial(_one_channel, frames, channel), length, notes=("The two channels were read as one of audio.",)
+        )
+    if channel is None and count > 1:
+        raise InputError(f"has {count} channels; choose one with --channel")
+    return Recording(partial(_one_channel, frames, channel or 0), length, notes=notes)
+
+
+def _audio_channel(frames: Reader, length: int, known: bool) -> int | None:
+    """The louder channel, if the other is silent or the same. I and Q would differ at least by their noise."""
+    starts = np.linspace(0, max(length - 8192, 0), 16).astype(int).tolist()
+    sample = np.nan_to_num(
+        np.concatenate([frames(start, min(start + 8192, length)) for start in starts]), posinf=0, neginf=0
+    )
+    left, right = sample.T.astype(np.float64)
+    powers = left @ left, right @ right
+    same = (left - right) @ (left - right) < 1e-3 * sum(powers)
+    return int(np.argmax(powers)) if known or same or min(powers) < 1e-6 * max(powers) else None
+
+
+def _as_iq(frames: Reader, start: int, stop: int) -> Array:
+    return np.ascontiguousarray(frames(start, stop), np.float32).view(np.complex64)[:, 0]
+
+
+def _one_channel(frames: Reader, channel: int, start: int, stop: int) -> Array:
+    return frames(start, stop)[:, channel]

@@ -1,5 +1,6 @@
 """Results as JSON documents. They hold no sample or bit arrays."""
 
+from collections.abc import Sequence
 from dataclasses import asdict
 from typing import Any
 
@@ -8,6 +9,7 @@ from blindrx.coding.classifier.stream import StreamClass
 from blindrx.coding.code import ConvolutionalCode
 from blindrx.coding.match import CodeMatch
 from blindrx.coding.parity_code import ParityCode
+from blindrx.framing.frame import Frame, Packets
 from blindrx.results import Analysis, Signal
 
 RESULT_FORMAT = 1
@@ -18,12 +20,14 @@ def file_document(file: str, body: Document, error: str | None = None) -> Docume
     return {"format_version": RESULT_FORMAT, "file": file, "error": error, **body}
 
 
-def analysis_document(analysis: Analysis) -> Document:
+def analysis_document(analysis: Analysis | None) -> Document:
+    """None gives the same fields for a file that could not be analysed."""
     return {
-        "sample_rate": analysis.sample_rate,
-        "center_frequency": analysis.center_frequency,
-        "start_time": analysis.start_time and analysis.start_time.isoformat(),
-        "signals": [_signal(signal) for signal in analysis.signals],
+        "sample_rate": analysis and analysis.sample_rate,
+        "center_frequency": analysis and analysis.center_frequency,
+        "start_time": analysis and analysis.start_time and analysis.start_time.isoformat(),
+        "notes": list(analysis.notes) if analysis else [],
+        "signals": [_signal(signal) for signal in analysis.signals] if analysis else [],
     }
 
 
@@ -31,6 +35,14 @@ def code_document(match: CodeMatch | None, code_class: StreamClass | None) -> Do
     return {
         "code": match and _match(match),
         "code_class": code_class and {**asdict(code_class), "rate": code_class.rate and str(code_class.rate)},
+    }
+
+
+def frames_document(frames: Sequence[Frame], packets: Packets | None) -> Document:
+    """Bytes are written in hex."""
+    return {
+        "frames": [{**asdict(frame), "data": frame.data.hex()} for frame in frames],
+        "unchecked_packets": packets and {**asdict(packets), "packets": [packet.hex() for packet in packets.packets]},
     }
 
 
@@ -49,7 +61,8 @@ def _signal(signal: Signal) -> Document:
         **{name: getattr(signal, name) for name in names},
         "bursts": [asdict(burst) for burst in signal.bursts],
         **code_document(signal.code, signal.code_class),
-        "frames": list(signal.frames),
+        "runners_up": [asdict(other) for other in signal.runners_up],
+        **frames_document(signal.frames, signal.packets),
         "notes": list(signal.notes),
     }
 

@@ -1,9 +1,10 @@
 """What happens to a signal between transmitter and recording."""
 
 import numpy as np
+from scipy import fft
 
 from blindrx.arrays import Array, Samples
-from blindrx.filters import phasor
+from blindrx.filters import flat_top, phasor
 
 
 def white_noise(count: int, noise_power: float, rng: np.random.Generator) -> Samples:
@@ -20,6 +21,13 @@ def shifted(samples: Array, offset: float, drift: float = 0.0, phase: float = 0.
 def echoed(samples: Array, delay: int, gain: complex) -> Samples:
     """Multipath: the signal plus one copy, `delay` samples later. The first `delay` samples are dropped."""
     return np.asarray(samples[delay:] + np.complex64(gain) * samples[:-delay])
+
+
+def band_limited(samples: Array, edge: float, taper: float) -> Samples:
+    """A channel filter, 6 dB down at `edge` cycles per sample. The ends wrap round, so leave some to spare."""
+    size = fft.next_fast_len(len(samples))
+    response = flat_top(edge, taper)(fft.fftfreq(size).astype(np.float32))
+    return np.asarray(fft.ifft(fft.fft(samples, size) * response)[: len(samples)], np.complex64)
 
 
 def wandering(samples: Array, step: float, rng: np.random.Generator) -> Samples:

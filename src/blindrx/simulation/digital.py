@@ -28,16 +28,22 @@ class Modulator:
     """By default "rrc" for constellations, "gaussian" for GMSK and "rectangular" for FSK."""
     rolloff: float = 0.35
     """The pulse's parameter: see `shaping.pulse`."""
-    index: float = 1.0
-    """FSK's spacing between neighbouring tones, in symbol rates. GMSK has 0.5."""
+    index: float | None = None
+    """FSK's spacing between neighbouring tones, in symbol rates. By default 1, and 0.5 for GMSK."""
+    stagger: float = 0.5
+    """How far OQPSK's Q lags its I, in symbols."""
 
     def __post_init__(self) -> None:
         if self.modulation not in DIGITAL:
             raise InputError(f"cannot send bits as {self.modulation!r}; choose from {', '.join(DIGITAL)}")
-        if not (0 < self.rolloff <= 1 and self.index > 0):
+        if not (0 < self.rolloff <= 1 and self.tone_spacing > 0):
             raise InputError(
                 f"the roll-off must be within (0, 1] and the index positive, not {self.rolloff} and {self.index}"
             )
+
+    @property
+    def tone_spacing(self) -> float:
+        return (0.5 if self.modulation == "GMSK" else 1.0) if self.index is None else self.index
 
     @property
     def points(self) -> Array:
@@ -59,13 +65,12 @@ class Modulator:
         usual = "gaussian" if self.modulation == "GMSK" else "rectangular" if keyed else "rrc"
         table = pulse(self.pulse or usual, self.rolloff)
         if keyed:
-            index = 0.5 if self.modulation == "GMSK" else self.index
-            tones = symbols * (index / 2 / np.abs(self.points).min())
+            tones = symbols * (self.tone_spacing / 2 / np.abs(self.points).min())
             return phasor(_phase(tones, table, times)) * ((times > -0.5) & (times < len(symbols) - 0.5))
         if self.modulation == "pi/4-DQPSK":
             symbols = phasor(np.cumsum(np.angle(symbols) / (2 * np.pi), dtype=np.float64))
         if self.modulation == "OQPSK":
-            samples = shape(symbols.real, table, times) + 1j * shape(symbols.imag, table, times - 0.5)
+            samples = shape(symbols.real, table, times) + 1j * shape(symbols.imag, table, times - self.stagger)
         else:
             samples = shape(symbols, table, times)
         return np.asarray(samples / np.sqrt(table @ table / table.sum()), np.complex64)

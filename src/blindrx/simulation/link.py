@@ -8,13 +8,13 @@ import numpy as np
 
 from blindrx.arrays import Array, Bits
 from blindrx.coding.code import ConvolutionalCode
-from blindrx.detection.baseband import MOST_SAMPLES
 from blindrx.errors import InputError
 from blindrx.filters import Waveform, flat_top
 from blindrx.receiver.rates import discriminate
 from blindrx.simulation.channel import shifted, white_noise
 from blindrx.simulation.digital import FREQUENCY_KEYED, Modulator
 
+MOST_SAMPLES = 2**26
 OUTPUTS = ("iq", "ssb", "fm")
 
 
@@ -117,7 +117,7 @@ def _recorded(signal: Array, noise: Array, link: Link) -> Array:
     if link.output == "ssb":
         # The real part folds the noise of negative frequencies onto the signal, so that noise is halved.
         return np.asarray(np.sqrt(np.float32(2)) * signal.real + noise.real)
-    index = 0.5 if link.modulator.modulation == "GMSK" else link.modulator.index
+    index = link.modulator.tone_spacing
     edge = link.symbol_rate * (0.5 + index * (2**link.modulator.bits_per_symbol - 1) / 2) + abs(link.offset_hz)
     band = Waveform(signal + noise, link.sample_rate).band(0, 1.2 * edge, flat_top(edge, 0.2 * edge), link.sample_rate)
     return discriminate(band).samples

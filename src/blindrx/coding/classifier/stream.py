@@ -12,7 +12,7 @@ from blindrx.arrays import Array, SoftBits
 from blindrx.coding.classifier.frames import head_probabilities, model_table
 from blindrx.coding.classifier.table import FRAME_BITS
 from blindrx.coding.code import ConvolutionalCode
-from blindrx.coding.identify import identify_among
+from blindrx.coding.identify import identify_code
 from blindrx.coding.match import CodedSpan
 from blindrx.coding.reliability import as_soft_bits
 from blindrx.errors import InputError
@@ -49,10 +49,10 @@ def classify_stream(soft_bits: ArrayLike, model: str | Path = "hmt-net") -> Stre
         outputs = tuple(range(len(code.generators)))
         for order in permutations(outputs) if len(outputs) <= _MOST_REORDERED_OUTPUTS else [outputs]:
             orders.setdefault(_reordered(code, order), order)
-    found = identify_among([soft], effort=0, codes=list(orders))
-    if found is None or found[1].differential or not isinstance(found[1].code, ConvolutionalCode):
+    match = identify_code(soft, effort=0, codes=list(orders))
+    if match is None or match.differential:
         return StreamClass(str(model))
-    spans, plain = found[1].spans, found[1].code.with_inversion(0)
+    spans, plain = match.spans, match.encoder.with_inversion(0)
     frames = np.concatenate([_frames(soft, span, plain, orders[plain]) for span in spans])
     frames = frames[:: len(frames) // _MOST_FRAMES + 1]
     pooled = {task: p.mean(axis=0) for task, p in head_probabilities(frames, model, table).items()}

@@ -1,7 +1,7 @@
 """Candidate codes for a stream, each with its evidence after the cost of naming it."""
 
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -73,6 +73,11 @@ def from_checks(stream: Stream, masks: dict[int, list[int]], known_rate: float =
 def _explanations(stream: Stream, held: Syndromes, checks: list[int], period: int) -> Iterator[Candidate]:
     """All the strong checks, then one weak check more, then fewer checks in case one was an accident."""
     forms = encoders(checks, period) if checks else []
+    # A long code is costly to try, so it first has to fit where its checks hold.
+    if forms and forms[0].constraint_length > 9:
+        piece = replace(stream, unit=stream.unit[held.region][:1000])
+        if not Fit(forms[0], piece).evidence(piece.predictable):
+            return
     for candidate in judged(forms[:1], stream):
         yield Candidate(candidate.code, candidate.evidence, tuple(forms[1:]))
     if len(checks) == period - 2:
@@ -96,7 +101,9 @@ def _is_convolutional(checks: list[int], period: int) -> bool:
 
 def _by_checks_alone(stream: Stream, region: slice, checks: list[int], period: int) -> Candidate:
     """Each check ends on a bit of its own, so their likelihood ratios multiply."""
-    code = ParityCode(period, tuple(set_bits(check >> ((check & -check).bit_length() - 1) // period * period) for check in checks))
+    code = ParityCode(
+        period, tuple(set_bits(check >> ((check & -check).bit_length() - 1) // period * period) for check in checks)
+    )
     t = stream.expectations(float(code.rate))
     start, stop, _ = region.indices(len(t))
     gain = -np.diff(np.interp([start, stop], *stream.predictable))[0]

@@ -30,6 +30,8 @@ class Stage:
     search: Callable[[float], Sequence[Candidate]]
     final: bool = True
     """Whether decisive evidence ends the search here."""
+    deep: bool = False
+    """Whether it is too slow to repeat for every labelling of a signal."""
     thorough: bool = False
     """Whether it sees all checks of the codes that it finds. If not, one may be part of a lower-rate code."""
 
@@ -44,7 +46,9 @@ def stages(stream: Stream, table: Sequence[ConvolutionalCode], effort: int) -> I
         yield Stage(stream, partial(by_elimination, stream, 1, 24), thorough=stream.esn0_db >= 3)
     yield Stage(stream, partial(listed, short, stream, 32))
     if effort:
-        yield Stage(stream, partial(by_elimination, stream, 6, 0 if stream.is_clean else 100), thorough=stream.esn0_db >= 3)
+        yield Stage(
+            stream, partial(by_elimination, stream, 6, 0 if stream.is_clean else 100), thorough=stream.esn0_db >= 3
+        )
         if stream.is_clean and len(stream.unit) > 1000:
             return
     yield Stage(differences, partial(listed, short, differences, 8))
@@ -53,10 +57,10 @@ def stages(stream: Stream, table: Sequence[ConvolutionalCode], effort: int) -> I
         trusted = replace(stream, esn0_db=_TRUSTED_ESN0_DB)
         yield Stage(trusted, partial(listed, short, trusted, 4))
     if effort:
-        yield Stage(stream, partial(_by_correlation, stream, effort), thorough=True)
-        yield Stage(stream, partial(_by_likelihood, stream, effort))
-        yield Stage(stream, partial(by_elimination, stream, 6, 100 * 8**effort))
-    yield Stage(stream, partial(listed, [code for code in table if code not in short], stream, 1))
+        yield Stage(stream, partial(_by_correlation, stream, effort), deep=True, thorough=True)
+        yield Stage(stream, partial(_by_likelihood, stream, effort), deep=True)
+        yield Stage(stream, partial(by_elimination, stream, 6, 100 * 8**effort), deep=True)
+    yield Stage(stream, partial(listed, [code for code in table if code not in short], stream, 1), deep=True)
 
 
 def describe_search(table_size: int, effort: int) -> str:
@@ -70,9 +74,13 @@ def describe_search(table_size: int, effort: int) -> str:
     )
 
 
-def _listed(table_size: int, codes: Sequence[ConvolutionalCode], stream: Stream, windows: int, _: float) -> list[Candidate]:
+def _listed(
+    table_size: int, codes: Sequence[ConvolutionalCode], stream: Stream, windows: int, _: float
+) -> list[Candidate]:
     excerpt = stream.best_windows(windows)
-    return [Candidate(code, Fit(code, excerpt).evidence(excerpt.uncoded) - float(np.log(3 * table_size))) for code in codes]
+    return [
+        Candidate(code, Fit(code, excerpt).evidence(excerpt.uncoded) - float(np.log(3 * table_size))) for code in codes
+    ]
 
 
 def by_elimination(stream: Stream, windows: int, trials: int, known_rate: float = 1) -> list[Candidate]:
@@ -91,4 +99,6 @@ def _by_correlation(stream: Stream, effort: int, known_rate: float) -> list[Cand
 def _by_likelihood(stream: Stream, effort: int, _: float) -> list[Candidate]:
     excerpt = stream.best_windows(2)
     length = 6 + effort + (len(excerpt.unit) <= 512)
-    return judged(likeliest_half_rate_codes(excerpt.expectations(0.5), length), stream.best_windows(effort, _LONG_WINDOW))
+    return judged(
+        likeliest_half_rate_codes(excerpt.expectations(0.5), length), stream.best_windows(effort, _LONG_WINDOW)
+    )

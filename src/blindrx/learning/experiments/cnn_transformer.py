@@ -105,7 +105,7 @@ def _sections(budget_name: str, scores: dict[str, Scores], out: Path, source: st
     yield (
         f"Written by `blindrx reproduce cnn-transformer --budget {budget_name}`. Accuracies are in percent, on the "
         f"same {first.confusion(_TASK).sum():,} held-out {source}. The three trained networks take "
-        f"{budget.frame_length} samples at a time, and average over up to eight such windows of a frame. They start at a "
+        f"{budget.frame_length} samples at a time, and average over up to eight windows of a frame. They start at a "
         f"learning rate of {budget.recipe.learning_rate:g} on a {budget.recipe.schedule} schedule. The default is the "
         "shipped model, which was trained on simulated frames only."
     )

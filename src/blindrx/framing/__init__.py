@@ -1,0 +1,1 @@
+"""From bits to checked frames: line codes, scramblers, sync words and checks."""

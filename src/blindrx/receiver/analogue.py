@@ -1,0 +1,39 @@
+"""Demodulating analogue signals to audio."""
+
+import numpy as np
+
+from blindrx.arrays import Array
+from blindrx.filters import Waveform, flat_top, phasor, smooth
+from blindrx.receiver.rates import discriminate
+from blindrx.receiver.spectrum import Spectrum
+from blindrx.receiver.tones import track_tone
+
+_LOWEST_VOICE = 0.08
+"""Where speech begins, as a share of where it ends: 250 Hz of about 3 kHz."""
+
+
+def demodulate_audio(waveform: Waveform, modulation: str) -> Array:
+    """Real audio at the waveform's rate, with zero mean. Without a carrier, SSB's tuning is a guess."""
+    spectrum = Spectrum.of(waveform, waveform.rate / 1024)
+    audio: Array
+    if modulation == "FM":
+        audio = discriminate(waveform).samples
+        audio = (
+            Waveform(audio, waveform.rate)
+            .lowpass(spectrum.width, flat_top(0.7 * spectrum.width, 0.3 * spectrum.width), waveform.rate)
+            .samples
+        )
+    elif modulation == "AM-DSB-WC":
+        audio = np.abs(waveform.samples)
+    elif modulation == "AM-SSB-SC":
+        low, high, weight = spectrum.edges(0.01)
+        # Speech is strongest at its low end, so the carrier lies beyond the edge that the power is nearer to.
+        carrier = (
+            low - _LOWEST_VOICE * (high - low) if weight - low < high - weight else high + _LOWEST_VOICE * (high - low)
+        )
+        audio = (waveform.samples * phasor(-carrier / waveform.rate * np.arange(len(waveform.samples)))).real
+    else:
+        order = 2 if modulation == "AM-DSB-SC" else 1
+        cycles = track_tone(waveform.samples**order, 0.5, 1000, 1024).cycles / order
+        audio = (waveform.samples * phasor(-cycles)).real
+    return np.asarray(audio - smooth(audio, round(20 * waveform.rate / spectrum.width) + 256))[: len(waveform.samples)]

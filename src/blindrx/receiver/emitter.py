@@ -1,0 +1,228 @@
+"""One emitter's symbols, gathered burst by burst and block by block."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+from scipy.special import ndtr
+
+from blindrx.arrays import Array
+from blindrx.detection.baseband import Block
+from blindrx.filters import Waveform, flat_top, power
+from blindrx.modulation.table import PI4
+from blindrx.receiver.carrier import harmonic
+from blindrx.receiver.eye import BLOCK, Eye
+from blindrx.receiver.readings import Demodulation, Reading, demodulate, through_discriminator
+from blindrx.receiver.spectrum import Spectrum
+from blindrx.receiver.timing import interpolate
+from blindrx.receiver.trial import Trial
+from blindrx.receiver.tuning import Track, ridge
+from blindrx.receiver.views import RunnerUp, Views
+from blindrx.regimes import best_regimes, runs
+from blindrx.spool import Spool
+
+_MARGIN_BLOCKS = 3
+"""Kept on both sides of a burst, since its edges are uncertain."""
+_BURST_COST = 12.0
+_SEAM_SYMBOLS = 64
+
+
+@dataclass(frozen=True, eq=False)
+class Reception:
+    """A staggered reading has one real symbol for each I and each Q."""
+
+    reading: Reading
+    modulation: str
+    confidence: float
+    runners_up: tuple[RunnerUp, ...]
+    symbol_rate: float
+    frequency: float
+    bandwidth: float
+    esn0_db: float
+    symbols: Array
+    variance: Array
+    bursts: tuple[tuple[float, float, int], ...]
+    """Start and stop in seconds, and the number of symbols."""
+    views: Views
+
+
+class Emitter:
+    def __init__(self, trial: Trial, rivals: list[Trial]) -> None:
+        self.reading, self.modulation = trial.result.reading, trial.result.modulation
+        self._trial, self._rivals = trial, rivals
+        self._symbols, self._variance = Spool(np.complex64), Spool(np.float32)
+        self._bursts: list[list[float]] = []
+        self._sums = np.zeros(4)
+        """Over the sure symbols: their number, duration, carrier cycles and log noise power."""
+        self._track: list[Array] = []
+        self._last = -np.inf
+        self._tail: tuple[float, Array] | None = None
+        self._look: tuple[int, float, float, Views] | None = None
+
+    def add(self, block: Block) -> Array:
+        """Demodulate a block and keep its bursts. Returns their starts and stops within the block, (N, 2)."""
+        result = _demodulate_all(block.waveform, self.reading, self.modulation)
+        spans = _burst_spans(result.eye) if result else []
+        if result is None or not spans:
+            self._tail = None
+            return np.zeros((0, 2))
+        eye, times, interval = result.eye, block.start + result.times, 1 / self.reading.rate
+        symbols = self._continued(eye.symbols, times)
+        first, end = np.searchsorted(times, [self._last + interval / 2, block.stop]).tolist()
+        for start, stop in ((max(a, first), min(b, end)) for a, b in spans if max(a, first) < min(b, end)):
+            self._keep(result, symbols, times, start, stop)
+        self._tail = (times[end], symbols[end : end + _SEAM_SYMBOLS]) if end < len(times) else None
+        start, stop = max(spans, key=lambda span: span[1] - span[0])
+        if self._look is None or min(stop - start, 2**14) > self._look[0]:
+            self._look = _look(block.waveform, result, start, min(stop, start + 2**14))
+        if self.reading.kind in ("linear", "staggered"):
+            # The next block begins where this one's carrier ended.
+            near = slice(max(spans[-1][1] - 1024, spans[-1][0]), spans[-1][1])
+            center = np.diff(result.carrier[near][[0, -1]]) / np.diff(result.times[near][[0, -1]])
+            self.reading = replace(self.reading, center=float(center[0]))
+        return np.asarray(result.times[np.array(spans) - [0, 1]])
+
+    def _continued(self, symbols: Array, times: Array) -> Array:
+        """Turn a block's symbols to agree with the block before, where the two overlap."""
+        if self._tail is None or self.reading.kind not in ("linear", "staggered"):
+            return symbols
+        at = int(np.searchsorted(times, self._tail[0] - 0.5 / self.reading.rate))
+        shared = symbols[at : at + len(self._tail[1])]
+        agreement = self._tail[1][: len(shared)] * np.conj(shared)
+        if self.reading.kind == "staggered":
+            signs = np.roll([1 if agreement[i::2].sum() >= 0 else -1 for i in (0, 1)], at)
+            return np.asarray(symbols * np.resize(signs.astype(np.float32), len(symbols)))
+        turns = harmonic("QPSK" if self.modulation == PI4 else self.modulation).symmetry / (2 * np.pi)
+        return np.asarray(symbols * np.complex64(np.exp(1j * np.rint(np.angle(agreement.sum()) * turns) / turns)))
+
+    def _keep(self, result: Demodulation, symbols: Array, times: Array, start: int, stop: int) -> None:
+        eye, interval = result.eye, 1 / self.reading.rate
+        if times[start] - self._last > 1.5 * interval:
+            self._bursts.append([times[start] - interval / 2, 0, 0])
+            self._track.append(np.full((2, 1), np.nan))
+        self._last = times[stop - 1]
+        self._bursts[-1][1:] = self._last + interval / 2, self._bursts[-1][2] + stop - start
+        self._symbols.append(symbols[start:stop])
+        self._variance.append(eye.variance[start:stop])
+        sure = start + np.flatnonzero(eye.active[start : stop - 1])
+        steps = times[sure + 1] - times[sure], result.carrier[sure + 1] - result.carrier[sure]
+        self._sums += (
+            len(sure),
+            steps[0].sum(),
+            steps[1].sum(),
+            len(sure) and len(sure) * np.log(np.median(eye.variance[sure])),
+        )
+        marks = np.linspace(start, stop - 1, min((stop - start) // 256, 100) + 2).astype(int)
+        if stop - start > 1:
+            self._track.append(np.array([times[marks[1:]], np.diff(result.carrier[marks]) / np.diff(times[marks])]))
+
+    def reception(self, is_audio: bool) -> Reception | None:
+        count, duration, cycles, noise = self._sums
+        if self._look is None or count < BLOCK:
+            return None
+        _, bandwidth, swing, views = self._look
+        reading, name = self.reading, self.modulation
+        if reading.kind == "staggered" and swing < 0.35:
+            # In audio, MSK is usually a subcarrier's keying, which counts as 2FSK.
+            name = "2FSK" if is_audio or reading.outer else "GMSK"
+        pairs, has_carrier = 2 if name == "OQPSK" else 1, reading.kind in ("linear", "staggered") and not reading.outer
+        confidence, runners_up = _standing(self._trial, self._rivals)
+        return Reception(
+            reading=reading,
+            modulation=name,
+            confidence=confidence,
+            runners_up=runners_up,
+            symbol_rate=float(count / duration / pairs),
+            frequency=reading.outer[0] if reading.outer else float(cycles / duration),
+            bandwidth=2.5 * reading.outer[1] if reading.outer else bandwidth,
+            esn0_db=float(-10 * np.log10(np.exp(noise / count) * (1 if reading.kind == "linear" else 2 / pairs))),
+            symbols=self._symbols.array(),
+            variance=self._variance.array(),
+            bursts=tuple((float(start), float(stop), int(symbols)) for start, stop, symbols in self._bursts),
+            views=replace(views, track=np.concatenate(self._track, axis=1) if has_carrier else None),
+        )
+
+
+def _demodulate_all(waveform: Waveform, reading: Reading, modulation: str) -> Demodulation | None:
+    """A moving signal is followed roughly by its spectrum, and then exactly by the carrier found that way."""
+    source, inner = through_discriminator(waveform, reading.outer), replace(reading, outer=None)
+
+    def attempt(track: Track | None) -> list[Demodulation]:
+        return list(
+            demodulate(source, inner, ["QPSK" if modulation == PI4 else modulation], track, turning=modulation == PI4)
+        )
+
+    results = attempt(None)
+    width = max(2 * reading.half_width, reading.rate / (2 if reading.kind == "staggered" else 1))
+    if reading.kind != "level" and (rough := ridge(source, reading.center, width)):
+        results += attempt(rough)
+    result = max(results, key=lambda option: option.eye.gain, default=None)
+    if result and reading.kind in ("linear", "staggered") and result.eye.active[1:].any():
+        shift = np.diff(result.carrier)[result.eye.active[1:]] - reading.center / reading.rate
+        if np.quantile(np.abs(shift), 0.95) > 0.08 / len(result.eye.points):
+            result = max([result, *attempt(Track(result.times, result.carrier))], key=lambda option: option.eye.gain)
+    return result and replace(result, reading=reading, eye=result.eye.refined())
+
+
+def _burst_spans(eye: Eye) -> list[tuple[int, int]]:
+    """Ranges of symbols that fit the constellation, if some part of each shows a symbol clock."""
+    path, _ = best_regimes(eye.contrast(0.7)[None], _BURST_COST)
+    strict = eye.contrast(1.2)
+    for start, stop in runs(path):
+        if best_regimes(strict[None, start:stop], _BURST_COST)[1] <= 0:
+            path[start:stop] = -1
+    padded = np.convolve(path >= 0, np.ones(2 * _MARGIN_BLOCKS + 1))[_MARGIN_BLOCKS:-_MARGIN_BLOCKS] > 0
+    return [
+        (a * BLOCK, min(b * BLOCK, len(eye.symbols))) for a, b in runs(padded - 1) if a * BLOCK + 2 < len(eye.symbols)
+    ]
+
+
+def _look(waveform: Waveform, result: Demodulation, start: int, stop: int) -> tuple[int, float, float, Views]:
+    """At one burst: its length, bandwidth, envelope swing and pictures."""
+    reading, eye = result.reading, result.eye
+    burst = waveform.excerpt(result.times[start], result.times[stop - 1])
+    spectrum = Spectrum.of(burst, reading.rate / 64)
+    center = float(np.diff(result.carrier[[start, stop - 1]])[0] / max(burst.duration, 1e-12))
+    bandwidth = spectrum.occupied(center, max(reading.half_width, reading.rate / (4 if eye.staggered else 2)))
+    middle = slice(max((start + stop) // 2 - 200, start), min((start + stop) // 2 + 200, stop))
+    levels = (
+        None
+        if np.iscomplexobj(eye.symbols) or eye.staggered
+        else np.column_stack([eye.symbols, eye.between])[middle].ravel()
+    )
+    views = Views(
+        spectrum.around(
+            reading.outer[0] if reading.outer else center, 1.5 * max(bandwidth, 2 * (reading.outer or (0, 0))[1])
+        ),
+        eye=levels,
+    )
+    swing = _envelope_swing(through_discriminator(waveform, reading.outer), result) if eye.staggered else 0.0
+    return stop - start, bandwidth, swing, views
+
+
+def _envelope_swing(waveform: Waveform, result: Demodulation) -> float:
+    """How much more power there is at a symbol whose two neighbours agree: 0 in MSK, 0.7 in shaped OQPSK."""
+    rate, eye = result.reading.rate, result.eye
+    wide = waveform.band(result.frequency, rate, flat_top(0.8 * rate, 0.2 * rate), 2 * rate)
+    levels = power(interpolate(wide.samples, np.minimum(result.times * wide.rate, len(wide.samples) - 1)))[1:-1]
+    agree, active = eye.symbols[:-2] * eye.symbols[2:] > 0, eye.active[1:-1]
+    steady, changing = (
+        float(levels @ chosen) / max(int(chosen.sum()), 1) for chosen in (active & agree, active & ~agree)
+    )
+    return float((steady - changing) / ((steady + changing) / 2) * (1 + 1.6 * np.median(eye.variance[eye.active])))
+
+
+def _standing(best: Trial, rivals: list[Trial]) -> tuple[float, tuple[RunnerUp, ...]]:
+    """How clearly the winner beats every other answer, and noise, as a normal score; and those answers."""
+
+    def answer(trial: Trial, name: str) -> tuple[str, float]:
+        return "2FSK" if trial.result.reading.kind == "staggered" else name, trial.result.reading.rate
+
+    own = answer(best, best.result.modulation)
+    others = [RunnerUp(name, own[1], deficit) for name, deficit in list(best.deficits.items())[1:]]
+    for trial in rivals:
+        name, rate = answer(trial, trial.result.modulation)
+        known = [own, *((other.modulation, other.symbol_rate or 0) for other in others)]
+        if trial.score > 0 and not any(name == n and abs(rate / r - 1) < 0.01 for n, r in known):
+            others.append(RunnerUp(name, rate, max(best.score - trial.score, 0)))
+    others = sorted([*others, RunnerUp("no signal", None, best.score)], key=lambda other: other.deficit)[:4]
+    return float(2 * ndtr(others[0].deficit / (2 * np.sqrt(max(best.score, 1)))) - 1), tuple(others)

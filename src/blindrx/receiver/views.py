@@ -1,0 +1,23 @@
+"""What the receiver saw on the way, kept small, for people to look at."""
+
+from dataclasses import dataclass
+
+from blindrx.arrays import Array
+
+
+@dataclass(frozen=True)
+class RunnerUp:
+    modulation: str
+    symbol_rate: float | None
+    deficit: float
+    """How many nats worse than the winner it explained the stretch that both were tried on."""
+
+
+@dataclass(frozen=True, eq=False)
+class Views:
+    spectrum: Array
+    """(2, N): frequencies, and power density in dB."""
+    track: Array | None = None
+    """(2, N): times, and the carrier's frequency. NaN between bursts."""
+    eye: Array | None = None
+    """Real symbols and the midpoints after them, in turn, where the symbols are levels."""

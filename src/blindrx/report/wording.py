@@ -1,0 +1,100 @@
+"""Results as rows of a name and a few words, for the terminal and the HTML report alike."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+
+from blindrx.coding import notation
+from blindrx.coding.classifier.stream import StreamClass
+from blindrx.coding.code import ConvolutionalCode
+from blindrx.coding.match import CodeMatch
+from blindrx.coding.parity_code import ParityCode
+from blindrx.coding.search.plan import describe_search
+from blindrx.coding.standards import standard_codes
+from blindrx.framing.frame import Frame, Packets
+from blindrx.results import Analysis, Signal
+
+Row = tuple[str, str]
+
+
+def figure(value: float) -> str:
+    return f"{value:,.0f}" if abs(value) >= 1000 else f"{value:.4g}"
+
+
+def describe_code(code: ConvolutionalCode | ParityCode) -> str:
+    if isinstance(code, ParityCode):
+        return f"rate {code.rate}, memory {code.constraint_length - 1}, generators unknown"
+    generators = ", ".join(f"{'inverted ' * flip}{g:o}" for g, flip in zip(code.generators, code.inverted, strict=True))
+    mask = f", punctured {code.puncturing}" if code.puncturing else ""
+    return f"rate {code.rate}, K={code.constraint_length}, generators {generators}{mask}"
+
+
+def signal_rows(signal: Signal, analysis: Analysis, effort: int) -> Iterator[Row]:
+    in_hertz, center = analysis.sample_rate is not None, analysis.center_frequency
+    yield "Modulation", signal.modulation + (f", confidence {signal.confidence:.2f}" if signal.confidence else "")
+    if signal.symbol_rate is not None:
+        yield (
+            "Symbol rate",
+            f"{figure(signal.symbol_rate)} Bd" if in_hertz else f"one per {1 / signal.symbol_rate:.5g} samples",
+        )
+        yield "Es/N0", f"{signal.esn0_db:.1f} dB"
+    hertz, second = ("Hz", "s") if in_hertz else ("cycles per sample", "samples")
+    on_air = (
+        f" ({(center + signal.frequency) / 1e6:.6f} MHz)"
+        if center and in_hertz and not analysis.recording.is_real
+        else ""
+    )
+    yield "Frequency", f"{figure(signal.frequency)} {hertz}{on_air}, {figure(signal.bandwidth)} wide"
+    bursts = f", in {len(signal.bursts)} bursts" if len(signal.bursts) > 1 else ""
+    yield "Time", f"{figure(signal.start)} to {figure(signal.start + signal.duration)} {second}{bursts}"
+    if signal.soft_bits is not None:
+        yield "Channel bits", f"{len(signal.soft_bits):,}"
+        yield from code_rows(signal.code, signal.code_class, effort)
+        yield from frame_rows(signal.frames, signal.packets)
+
+
+def code_rows(match: CodeMatch | None, code_class: StreamClass | None, effort: int) -> Iterator[Row]:
+    if match is None:
+        yield "Code", f"none found. Searched: {describe_search(len(standard_codes()), effort)}."
+    else:
+        yield from _match_rows(match)
+    if code_class is not None:
+        answers = [
+            ("rate ", code_class.rate, code_class.rate_probability),
+            ("K=", code_class.constraint_length, code_class.length_probability),
+        ]
+        said = [f"{name}{value} ({probability:.0%})" for name, value, probability in answers if value is not None]
+        yield code_class.model, f"{', '.join(said)}, over {code_class.frames} frames" if said else "none of its codes"
+
+
+def frame_rows(frames: Sequence[Frame], packets: Packets | None) -> Iterator[Row]:
+    for recipe, count in Counter(frame.recipe for frame in frames).items():
+        checks = dict.fromkeys(frame.check for frame in frames if frame.recipe == recipe)
+        yield "Frames", f"{count:,} checked: {recipe}, {'; '.join(list(checks)[:3])}"
+    if called := list(dict.fromkeys(frame.addresses for frame in frames if frame.addresses)):
+        yield "Call signs", "; ".join(called[:4]) + "; ..." * (len(called) > 4)
+    if packets is not None:
+        word = packets.sync_word
+        shown = f"{int(word, 2):0{len(word) // 4}X}" if word and len(word) % 4 == 0 else word
+        before = f" after a preamble of {packets.preamble_bits} bits" if packets.preamble_bits else ""
+        every = f", every {packets.period:,} bits" if packets.period else ""
+        yield "Unchecked", f"{len(packets.positions):,} packets begin with {shown}{before}{every}"
+
+
+def _match_rows(match: CodeMatch) -> Iterator[Row]:
+    code = match.code
+    yield "Code", describe_code(code) + ", then differential coding" * match.differential
+    if isinstance(code, ParityCode):
+        for check in code.checks:
+            yield "Parity check", f"bits {', '.join(map(str, check))}, repeating every {code.period}"
+        yield "Evidence", f"{match.evidence:,.0f} nats"
+        return
+    yield from (("About as likely", describe_code(other.code)) for other in match.alternatives)
+    if match.standards:
+        yield "Used by", ", ".join(match.standards)
+    yield "GNU Radio", notation.gnu_radio(code)
+    yield "MATLAB", notation.matlab(code)
+    if not match.standards or match.systematic_output is not None:
+        for output in notation.recursive_outputs(code)[:2]:
+            yield "Or recursive", f"{notation.matlab(code, output)} (--systematic {output + 1} gives its data)"
+    yield "Evidence", f"{match.evidence:,.0f} nats; {match.channel_error_rate:.2%} of channel bits in error"
+    yield "Data bits", f"{match.spans[-1].data_stop:,}"
