@@ -104,7 +104,7 @@ def test_noise_is_no_signal(name, count, rng):
     assert analyze(NOISES[name](white_noise(count, 1, rng)), 48_000).signals == ()
 
 
-@pytest.mark.parametrize("samples", [[], np.ones((3, 9)), np.full(99, np.nan), ["a"]])
+@pytest.mark.parametrize("samples", [[], np.ones((3, 9, 2)), np.full(99, np.nan), ["a"]])
 def test_unusable_arrays_are_refused(samples):
     with pytest.raises(InputError):
         analyze(samples, 1000)

@@ -104,6 +104,9 @@ def test_results_are_replaced_only_on_request_and_inputs_never(run, tmp_path):
     run("simulate", recording, "--code", "none", "--overwrite")
     assert run("analyze", recording, "--out", out, "--overwrite").returncode == 0
     assert {path.name for path in out.iterdir()} == {
+        "annotated.sigmf-data",
+        "annotated.sigmf-meta",
+        "report.html",
         "notes.txt",
         "result.json",
         "signal-1.soft.f32",

@@ -12,9 +12,10 @@ from blindrx.detection.baseband import FEWEST_SAMPLES, Baseband, unit_scale
 from blindrx.errors import InputError
 from blindrx.hints import Hints
 from blindrx.modulation.classifier import DEFAULT_MODEL
-from blindrx.modulation.table import WITHOUT_SYMBOLS
+from blindrx.modulation.table import ANALOGUE, WITHOUT_SYMBOLS
 from blindrx.networks import load_network
 from blindrx.receiver.reception import receive
+from blindrx.receiver.search import CONVINCING
 from blindrx.recording.formats import Source, open_recording
 from blindrx.recording.recording import Recording
 from blindrx.results import Analysis, Signal
@@ -90,9 +91,17 @@ def _signals(recording: Recording, rate: float, hints: Hints, search: CodeSearch
     def within(band: Band | None) -> Iterator[Signal]:
         baseband = Baseband(recording, rate, scale, band)
         receptions = [] if hints.modulation in WITHOUT_SYMBOLS else receive(baseband.blocks(), hints)
-        yield from (digital_signal(baseband, reception, search) for reception in receptions)
-        if not receptions and (other := other_signal(baseband, hints)):
+        # Speech and OFDM have enough structure for a weak reading, so the network may overrule one.
+        doubtful = not hints.modulation and not recording.is_real and all(r.score < CONVINCING for r in receptions)
+        other = other_signal(baseband, hints) if doubtful or not receptions else None
+        if other and (
+            not receptions
+            or other.modulation == "OFDM"
+            or (other.modulation in ANALOGUE and receptions[0].score < CONVINCING / 3)
+        ):
             yield other
+        else:
+            yield from (digital_signal(baseband, reception, search) for reception in receptions)
 
     bands = _bands(recording, rate, scale, hints)
     found = {band: list(within(band)) for band in bands}
@@ -127,7 +136,11 @@ def _bands(recording: Recording, rate: float, scale: float, hints: Hints) -> lis
 
 def _tones_of_one_signal(found: dict[Band, list[Signal]]) -> list[list[Band]]:
     """FSK with a wide deviation is detected as several bands, each a carrier keyed at the same rate and times."""
-    keyed = {band: some[0] for band, some in found.items() if some and some[0].modulation in ("OOK", "unknown", "CW")}
+    keyed = {
+        band: some[0]
+        for band, some in found.items()
+        if some and some[0].modulation in ("OOK", "unknown", *WITHOUT_SYMBOLS)
+    }
     groups: list[list[Band]] = []
     for band, signal in keyed.items():
         for group in groups:

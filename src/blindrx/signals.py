@@ -149,7 +149,8 @@ def _best_labelling(
 
     def gain(option: Labelling) -> float:
         stream = Stream.of(_soft_bits(reception, [(start, min(stop, start + 1024), option)]))
-        return Fit(code, replace(stream, differential=differential)).gain + (option is usual)
+        fit = Fit(code, replace(stream, differential=differential))
+        return fit.gain + 2 * fit.is_usual + (option is usual)
 
     return max(options, key=gain)
 

@@ -91,6 +91,15 @@ class Fit:
         totals = gains.sum(axis=1) - np.log(2 * len(gains))
         return (np.full_like(path, totals.argmax()), float(totals.max())) if totals.max() > gain else (path, gain)
 
+    @property
+    def is_usual(self) -> bool:
+        """Whether the outputs are inverted as a standard has them, or all alike.
+
+        A wrong rotation of QPSK can pass for other inversions, and then spoils the data.
+        """
+        usual = [*standard_inversions(self.code), 0, (1 << len(self.code.generators)) - 1]
+        return bool(self.gain > 0 and self._inversions[np.bincount(self._path[self._path >= 0]).argmax()] in usual)
+
     def _every_output_helps(self, path: Array) -> bool:
         """A code that shares only some generators with the true one fits better without the others."""
         trellis = self.code.trellis

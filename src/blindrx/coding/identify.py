@@ -116,6 +116,13 @@ def find_code(sources: Sequence[SoftBits], effort: int, codes: Sequence[Convolut
         return None
     streams = [Stream.of(source) for source in sources]
     found = _search(streams, table, effort)
+    # Checks alone that show no more than an encoder does are that encoder seen under a wrong labelling.
+    explained = min((item.candidate.code.rate for item in found if item.candidate.is_decisive), default=1)
+    found = [
+        item
+        for item in found
+        if not isinstance(item.candidate.code, ParityCode) or item.candidate.code.rate < explained
+    ]
     if not found:
         return None
     most = max(item.candidate.evidence for item in found)
@@ -126,6 +133,11 @@ def find_code(sources: Sequence[SoftBits], effort: int, codes: Sequence[Convolut
         (item for item in close if item.candidate.evidence > most - 1),
         key=lambda item: (rank.get(item.candidate.code, len(rank)), item.source),
     )
+    # One code can fit two labellings equally, with other data. The plainer labelling is the likelier.
+    alike = (
+        item for item in found if item.candidate.code == best.candidate.code and item.candidate.evidence > 0.95 * most
+    )
+    best = min([best, *alike], key=lambda item: (not item.candidate.is_usual, item.source))
     code, stream = best.candidate.code, best.stream
     trusted = stream.esn0_db if stream.esn0_db > streams[best.source].esn0_db else -np.inf
     finding = Finding(
@@ -142,12 +154,12 @@ def _search(streams: list[Stream], table: Sequence[ConvolutionalCode], effort: i
     found: list[_Found] = []
     thorough = False
     for number, step in enumerate(zip_longest(*(stages(stream, table, effort) for stream in streams))):
+        earlier = list(found)
         for source, stage in enumerate(step):
             if stage is None or (source and stage.deep) or (source >= _FULLY_SEARCHED_SOURCES and number > 1):
                 continue
-            settled = [
-                item.candidate.code.rate for item in found if item.candidate.is_decisive and item.source == source
-            ]
+            # Stages see different amounts of the stream, so a later one may add only codes of a lower rate.
+            settled = [item.candidate.code.rate for item in earlier if item.candidate.is_decisive]
             candidates = stage.search(float(min(settled, default=1)))
             found += [_Found(c, source, stage.stream) for c in candidates if c.evidence > needed]
         if step[0] is None:

@@ -108,10 +108,12 @@ def _floor(image: Array, frames: int) -> Array:
         - np.abs(curves[:, 1:]).sum(axis=1)
     )
     best = int(merit.argmax())
-    fit = (
-        np.polynomial.polynomial.polyval(np.linspace(-1, 1, image.shape[1]), curves[best])
-        + errors[best, on[best]].mean()
-    )
+    # Where the spectrum lies near the parabola, or leaves it only gently, it is the floor itself.
+    near, bins = np.abs(errors[best]) < 0.3 + tolerance, np.linspace(-1, 1, image.shape[1])
+    for step in (1, -1):
+        for i in range(count)[::step][1:]:
+            near[i] |= near[i - step] and abs(errors[best, i] - errors[best, i - step]) < 0.15 + tolerance / 2
+    fit = np.polynomial.polynomial.polyval(bins, curves[best]) + np.interp(bins, x[near], smooth(errors[best, near], 2))
     # A median lies below the mean, and a floor measured on few samples may be too low by chance.
     return np.asarray(
         np.exp(fit) * frames / gammainccinv(frames, 0.5) * (1 + 5 / np.sqrt(frames * image.size)), np.float32
@@ -157,12 +159,15 @@ def _joined(edges: list[tuple[int, int]], excess: Array) -> list[tuple[int, int]
 
 
 def _split(low: int, high: int, excess: Array) -> list[tuple[int, int]]:
-    """Cut a band at a valley 15 dB deep, if what lies on the weaker side is too strong to be a side lobe."""
+    """Cut a band at a deep valley, if what lies on the weaker side is too strong to be a side lobe.
+
+    The valley between the tones of FSK is up to 20 dB deep, but does not reach the noise.
+    """
     if high - low < 12:
         return [(low, high)]
     level = smooth(excess[low:high], 3)
     left, right = np.maximum.accumulate(level), np.maximum.accumulate(level[::-1])[::-1]
     weaker, stronger = np.minimum(left, right), np.maximum(left, right)
-    depth = np.where(weaker > stronger / 10, weaker / (level + 0.3), 0)
+    depth = np.where(weaker > stronger / 10, weaker / (level + 0.3) / np.where(level < 1, 20, 300), 0)
     cut = low + int(depth.argmax())
-    return [(low, high)] if depth.max() < 30 else [*_split(low, cut, excess), *_split(cut, high, excess)]
+    return [(low, high)] if depth.max() < 1 else [*_split(low, cut, excess), *_split(cut, high, excess)]

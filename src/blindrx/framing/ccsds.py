@@ -20,7 +20,9 @@ _MARKER_ERRORS = 4
 _PARITY = 32
 _DUAL_ROWS = (0x8D, 0xEF, 0xEC, 0x86, 0xFA, 0x99, 0xAF, 0x7B)
 """The standard's matrix from the conventional basis to Berlekamp's, for the bits from the highest down."""
-_DUAL = np.bitwise_xor.reduce(np.unpackbits(np.arange(256, dtype=np.uint8)[:, None], axis=1) * np.array(_DUAL_ROWS, np.uint8), axis=1)
+_DUAL = np.bitwise_xor.reduce(
+    np.unpackbits(np.arange(256, dtype=np.uint8)[:, None], axis=1) * np.array(_DUAL_ROWS, np.uint8), axis=1
+)
 _FROM_DUAL = np.argsort(_DUAL).astype(np.uint8)
 _MOST_SEARCHES = 12
 _LOCK = threading.Lock()
@@ -68,7 +70,9 @@ def ccsds_frames(variant: Variant) -> Iterator[Frame]:
             failures += found is None
             known = [found[0], *known[:7]] if found else known
         if found:
-            yield Frame(found[1], str(found[0]), variant.recipe("CCSDS marker", found[0].randomiser), start * variant.stride)
+            yield Frame(
+                found[1], str(found[0]), variant.recipe("CCSDS marker", found[0].randomiser), start * variant.stride
+            )
 
 
 def _searched(data: Bits) -> tuple[_Layout, bytes] | None:

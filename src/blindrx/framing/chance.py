@@ -19,9 +19,13 @@ def beyond_chance(passed: Sequence[tuple[Frame, float]], tries: dict[str, int]) 
     """
     distinct: dict[str, dict[bytes, float]] = defaultdict(dict)
     for frame, bits in passed:
-        distinct[frame.recipe][frame.data] = max(bits - math.log2(tries[frame.recipe]), distinct[frame.recipe].get(frame.data, 0))
+        distinct[frame.recipe][frame.data] = max(
+            bits - math.log2(tries[frame.recipe]), distinct[frame.recipe].get(frame.data, 0)
+        )
     choices = math.log2(max(len(tries), 1))
     believed = {recipe for recipe, frames in distinct.items() if sum(frames.values()) - choices > _NEEDED_BITS}
     return [
-        frame for frame, bits in passed if frame.recipe in believed and bits - math.log2(tries[frame.recipe]) > _FURTHER_BITS
+        frame
+        for frame, bits in passed
+        if frame.recipe in believed and bits - math.log2(tries[frame.recipe]) > _FURTHER_BITS
     ]

@@ -66,7 +66,12 @@ def _between_flags(bits: Bits, unstuffed: Bits, found: Array) -> int:
             elif ones == 6:
                 length = size - 8 - start
                 if start >= 0 and length % 8 == 0 and length >= 8 * _SHORTEST_BYTES:
-                    found[count, 0], found[count, 1], found[count, 2], found[count, 3] = position, start, size - 8, flags
+                    found[count, 0], found[count, 1], found[count, 2], found[count, 3] = (
+                        position,
+                        start,
+                        size - 8,
+                        flags,
+                    )
                     count += 1
                 flags = flags + 1 if start >= 0 and length <= 0 else 1
                 start, position = size, i + 1

@@ -9,4 +9,6 @@ def kiss(frames: Iterable[bytes]) -> bytes:
     >>> kiss([b"\x01\xc0\xdb"]).hex(" ")
     'c0 00 01 db dc db dd c0'
     """
-    return b"".join(b"\xc0\x00" + data.replace(b"\xdb", b"\xdb\xdd").replace(b"\xc0", b"\xdb\xdc") + b"\xc0" for data in frames)
+    return b"".join(
+        b"\xc0\x00" + data.replace(b"\xdb", b"\xdb\xdd").replace(b"\xc0", b"\xdb\xdc") + b"\xc0" for data in frames
+    )

@@ -30,7 +30,9 @@ def find_frames(soft_bits: Array, match: CodeMatch | None = None) -> tuple[tuple
     source = soft_bits if decoded is None else decoded
 
     def read(start: int, stop: int) -> Bits:
-        bits = np.array(source[start:stop]) if decoded is not None else (np.asarray(source[start:stop]) < 0).view(np.uint8)
+        bits = (
+            np.array(source[start:stop]) if decoded is not None else (np.asarray(source[start:stop]) < 0).view(np.uint8)
+        )
         release(source)
         return bits
 

@@ -40,7 +40,9 @@ def unchecked_packets(bits: Bits) -> Packets | None:
     plain = np.minimum(words, ~words)
     ordered = np.sort(plain)
     values, repeats = np.unique(ordered[1:][ordered[1:] == ordered[:-1]], return_counts=True)
-    regular = np.min([np.bitwise_count((values ^ values >> lag) << lag) + lag // 4 for lag in (1, 2, 3, 8, 16)], axis=0, initial=32)
+    regular = np.min(
+        [np.bitwise_count((values ^ values >> lag) << lag) + lag // 4 for lag in (1, 2, 3, 8, 16)], axis=0, initial=32
+    )
     values, repeats = values[regular > 5], repeats[regular > 5]
     places = np.flatnonzero(np.isin(plain, values[repeats >= 0.6 * repeats.max(initial=0)]))
     if not len(places):
@@ -48,7 +50,10 @@ def unchecked_packets(bits: Bits) -> Packets | None:
     # Of the common words, the one that reaches furthest back into a preamble shows where the packets begin.
     alternation = _alternation(bits)
     _, owner, counts = np.unique(plain[places], return_inverse=True, return_counts=True)
-    preceded = np.bincount(owner, np.minimum(alternation[places + 8], 2 * _SHORTEST_PREAMBLE) * (alternation[places + 8] >= _SHORTEST_PREAMBLE))
+    preceded = np.bincount(
+        owner,
+        np.minimum(alternation[places + 8], 2 * _SHORTEST_PREAMBLE) * (alternation[places + 8] >= _SHORTEST_PREAMBLE),
+    )
     word = words[places[owner == np.lexsort((counts, preceded))[-1]][0]]
     errors = np.bitwise_count(words ^ word)
     hits = np.flatnonzero((errors <= 2) | (errors >= 30))
@@ -61,10 +66,16 @@ def unchecked_packets(bits: Bits) -> Packets | None:
 def _aligned(bits: Bits, hits: Array, flipped: Array, alternation: Array) -> Packets:
     """The sync word begins where the preamble ends, or else where the packets begin to agree."""
     reach = 8 * _PACKET_BYTES
-    rows = np.pad(bits, (reach, 2 * reach))[hits[:_MOST_PACKETS, None] + np.arange(3 * reach)] ^ flipped[:_MOST_PACKETS, None]
+    rows = (
+        np.pad(bits, (reach, 2 * reach))[hits[:_MOST_PACKETS, None] + np.arange(3 * reach)]
+        ^ flipped[:_MOST_PACKETS, None]
+    )
     usual = (rows.mean(axis=0) >= 0.5).astype(np.uint8)
     differing = np.flatnonzero((rows != usual).mean(axis=0) > 0.2)
-    first, last = differing[differing < reach].max(initial=-1) + 1, differing[differing >= reach + 32].min(initial=2 * reach)
+    first, last = (
+        differing[differing < reach].max(initial=-1) + 1,
+        differing[differing >= reach + 32].min(initial=2 * reach),
+    )
     runs = _alternation(usual)[: reach + 32]
     preamble = np.flatnonzero(runs[first:] >= 16)
     start = first + int(preamble.max(initial=-1)) + 1

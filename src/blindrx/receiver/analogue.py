@@ -34,6 +34,9 @@ def demodulate_audio(waveform: Waveform, modulation: str) -> Array:
         audio = (waveform.samples * phasor(-carrier / waveform.rate * np.arange(len(waveform.samples)))).real
     else:
         order = 2 if modulation == "AM-DSB-SC" else 1
-        cycles = track_tone(waveform.samples**order, 0.5, 1000, 1024).cycles / order
+        # The carrier is the strongest line, though a voice's harmonics may stand out more from their surroundings.
+        tone = waveform.samples**order
+        rough = np.fft.fftfreq(len(tone))[np.abs(np.fft.fft(tone)).argmax()] * np.arange(len(tone))
+        cycles = (rough + track_tone(tone * phasor(-rough), 0.002, 1000, 1024, steady=True).cycles) / order
         audio = (waveform.samples * phasor(-cycles)).real
     return np.asarray(audio - smooth(audio, round(20 * waveform.rate / spectrum.width) + 256))[: len(waveform.samples)]

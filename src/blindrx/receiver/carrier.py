@@ -64,5 +64,5 @@ def recover_carrier(symbols: Array, name: str) -> Tone:
     chosen = harmonic(name)
     # The phase error is then a twentieth of the angle that the nearest points are apart.
     snr = max(40.0, 20 / (chosen.variance * chosen.order**2))
-    tone = track_tone(chosen.tone(symbols), min(0.5, 0.3 * chosen.order), snr, 16)
+    tone = track_tone(chosen.tone(symbols), min(0.5, 0.3 * chosen.order), snr, 16, agile=len(CONSTELLATIONS[name]) <= 4)
     return Tone(tone.cycles / chosen.order, tone.trend / chosen.order)

@@ -32,6 +32,7 @@ class Reception:
 
     reading: Reading
     modulation: str
+    score: float
     confidence: float
     runners_up: tuple[RunnerUp, ...]
     symbol_rate: float
@@ -129,6 +130,7 @@ class Emitter:
         return Reception(
             reading=reading,
             modulation=name,
+            score=self._trial.score,
             confidence=confidence,
             runners_up=runners_up,
             symbol_rate=float(count / duration / pairs),
@@ -153,14 +155,27 @@ def _demodulate_all(waveform: Waveform, reading: Reading, modulation: str) -> De
 
     results = attempt(None)
     width = max(2 * reading.half_width, reading.rate / (2 if reading.kind == "staggered" else 1))
-    if reading.kind != "level" and (rough := ridge(source, reading.center, width)):
+    rough = None if reading.kind == "level" else ridge(source, reading.center, width)
+    if rough:
         results += attempt(rough)
     result = max(results, key=lambda option: option.eye.gain, default=None)
+    if result and reading.kind in ("level", "frequency") and _has_weak_parts(result.eye):
+        # A discriminator's noise rises with frequency, so weak bursts do better behind a narrower filter.
+        inner = replace(inner, cutoff=0.52)
+        result = max(
+            [result, *attempt(rough if result is not results[0] else None)], key=lambda option: option.eye.score
+        )
     if result and reading.kind in ("linear", "staggered") and result.eye.active[1:].any():
         shift = np.diff(result.carrier)[result.eye.active[1:]] - reading.center / reading.rate
         if np.quantile(np.abs(shift), 0.95) > 0.08 / len(result.eye.points):
             result = max([result, *attempt(Track(result.times, result.carrier))], key=lambda option: option.eye.gain)
-    return result and replace(result, reading=reading, eye=result.eye.refined())
+    return result and replace(result, reading=reading, eye=result.eye.grown())
+
+
+def _has_weak_parts(eye: Eye) -> bool:
+    """Whether a fifth of the clocked data is weak enough to have errors."""
+    clocked = eye.contrast(1.5) * eye.novelty > 1
+    return bool(clocked.any() and np.quantile(eye.variance[::BLOCK][clocked], 0.8) > 0.08)
 
 
 def _burst_spans(eye: Eye) -> list[tuple[int, int]]:
@@ -170,7 +185,8 @@ def _burst_spans(eye: Eye) -> list[tuple[int, int]]:
     for start, stop in runs(path):
         if best_regimes(strict[None, start:stop], _BURST_COST)[1] <= 0:
             path[start:stop] = -1
-    padded = np.convolve(path >= 0, np.ones(2 * _MARGIN_BLOCKS + 1))[_MARGIN_BLOCKS:-_MARGIN_BLOCKS] > 0
+    margin = _MARGIN_BLOCKS * (2 if len(eye.points) > 16 else 1)
+    padded = np.convolve(path >= 0, np.ones(2 * margin + 1))[margin:-margin] > 0
     return [
         (a * BLOCK, min(b * BLOCK, len(eye.symbols))) for a, b in runs(padded - 1) if a * BLOCK + 2 < len(eye.symbols)
     ]

@@ -10,6 +10,7 @@ import numpy as np
 
 from blindrx.arrays import Array
 from blindrx.filters import level_out, power, smooth
+from blindrx.modulation.constellations import CONSTELLATIONS
 from blindrx.modulation.mixture import gaussian_log_density, posterior
 from blindrx.regimes import best_regimes
 
@@ -61,14 +62,18 @@ class Eye:
         """From samples at unit power. The SNR may change along them, and parts may be noise."""
         path, _ = _best_snr(symbols, points)
         variance = np.repeat(np.where(path < 0, 0.5, _VARIANCES[path]), BLOCK)[: len(symbols)].astype(np.float32)
-        scale = 1 / np.sqrt(1 - variance)
         active = np.repeat(path >= 0, BLOCK)[: len(symbols)]
+        scale = 1 / np.sqrt(1 - variance * active)
         return cls(symbols * scale, between * scale, points, variance * scale**2, active)
 
     @cached_property
     def gains(self) -> Array:
         """For each block, and 0 outside the active ones."""
-        return block_sums(symbol_gains(self.symbols, self.points, self.variance, 1 + self.variance) * self.active)
+        # Refinement may shrink the symbols, which must not count as explaining them.
+        level = (power(self.symbols) @ self.active + 1e-9) / ((1 + self.variance) @ self.active + 1e-9)
+        return block_sums(
+            symbol_gains(self.symbols, self.points, self.variance, level * (1 + self.variance)) * self.active
+        )
 
     @cached_property
     def gain(self) -> float:
@@ -76,7 +81,9 @@ class Eye:
 
     @cached_property
     def _control(self) -> Array:
-        return np.asarray(np.maximum(_best_snr(level_out(self.between, 2 * BLOCK), self.points)[1], 0))
+        between = level_out(self.between, 2 * BLOCK)
+        shapes = [self.points, CONSTELLATIONS["16PSK"]] if np.iscomplexobj(between) else [self.points]
+        return np.asarray(np.max([_best_snr(between, points)[1] for points in shapes], axis=0).clip(0))
 
     def contrast(self, share: float) -> Array:
         """For each block, the gain less this share of what the constellation gains halfway between symbols.
@@ -114,43 +121,65 @@ class Eye:
         if self.active.sum() < 4 * BLOCK:
             return eye
         for _ in range(rounds):
-            eye = eye._tracked()._equalised()
-        return eye._tracked()
+            eye = eye._tracked()._equalised(self.novelty)
+        eye = eye._tracked()
+        # An equaliser can also get a clean eye by filtering the data away and keeping a carrier.
+        return eye if eye.novelty.sum() > self.novelty.sum() / 2 or not self.score else self._tracked()
+
+    def grown(self) -> "Eye":
+        """Refined, and extended as far as decisions can carry it. Dense constellations need that at a burst's ends."""
+        eye = self.refined()
+        for _ in range(4 if len(self.points) > 8 and self.active.any() else 0):
+            near = smooth(eye.active.astype(np.float32), 4 * BLOCK) > 1e-3
+            usual = np.float32(2 * np.median(eye.variance[eye.active]))
+            eye = (
+                replace(eye, active=near, variance=np.where(near & ~eye.active, usual, eye.variance))
+                ._tracked()
+                ._tracked()
+            )
+            fitting = np.repeat(best_regimes(eye.gains[None] - BLOCK * _TOLL, _ENTRY_COST)[0] >= 0, BLOCK)[: len(near)]
+            eye = replace(eye, active=(near & fitting) | self.active)
+        return eye
 
     def _tracked(self) -> "Eye":
         window = 24 * int(np.ceil(np.sqrt(len(self.points))))
         sent = posterior(self.symbols, self.points, self.variance)
-        gain = smooth(self.symbols * np.conj(sent.mean), window, exclude_self=True) / (
-            smooth(sent.power, window) + 1e-6
-        )
-        gain = np.where(np.abs(gain) > 0.2, gain, 1)
+        # What lies outside a burst says nothing about the gain or the noise inside.
+        weights = self.active + np.float32(1e-4)
+        gain = smooth(self.symbols * np.conj(sent.mean) * weights, window, exclude_self=True)
+        gain /= smooth(sent.power * weights, window, exclude_self=True) + 1e-9
+        gain = np.where((np.abs(gain) > 0.2) & (smooth(weights, window) > 1e-3), gain, 1)
         symbols, between = self.symbols / gain, self.between / gain
         if not np.iscomplexobj(symbols):
-            offset = smooth(symbols - sent.mean, window, exclude_self=True)
+            offset = smooth((symbols - sent.mean) * weights, window, exclude_self=True) / smooth(weights, window)
             symbols, between = symbols - offset, between - offset
         errors = power(symbols - sent.mean) + sent.power - power(sent.mean)
-        # Clicks count as outliers, and noise outside a burst says nothing about the noise inside.
-        errors, weights = np.minimum(errors, 9 * self.variance), self.active + np.float32(1e-4)
+        # Clicks count as outliers.
+        errors = np.minimum(errors, 9 * self.variance)
         variance = smooth(errors * weights, 2 * window, exclude_self=True) / smooth(
             weights, 2 * window, exclude_self=True
         )
         variance = np.where(self.active, np.maximum(variance, 2e-4), self.variance)
         return replace(self, symbols=symbols, between=between, variance=variance)
 
-    def _equalised(self) -> "Eye":
+    def _equalised(self, novelty: Array) -> "Eye":
         """Cancel what neighbouring samples predict of each symbol's error: a half-symbol-spaced equaliser."""
         between = self.between * (not self.staggered)
-        samples = np.pad(np.column_stack([self.symbols, between]).ravel(), _TAPS)
+        # The carrier of a unipolar constellation is set aside, or boosting it would pass for equalising.
+        middle = self.points.mean()
+        samples = np.pad(np.column_stack([self.symbols, between]).ravel() - middle, _TAPS)
         windows = np.lib.stride_tricks.sliding_window_view(samples, 2 * _TAPS + 1)[::2]
-        rows = np.flatnonzero(self.active)
+        # A preamble shows the channel at one frequency only, so data is preferred.
+        telling = self.active & (np.repeat(novelty, BLOCK)[: len(self.active)] > 0.1)
+        rows = np.flatnonzero(telling if telling.sum() > 8 * BLOCK else self.active)
         rows = rows[:: len(rows) // 8192 + 1]
-        sent = posterior(self.symbols[rows], self.points, self.variance[rows]).mean
+        sent = posterior(self.symbols[rows], self.points, self.variance[rows]).mean - middle
         inputs = windows[rows] / np.sqrt(self.variance[rows, None])
         gram = (inputs.conj().T @ inputs).astype(np.result_type(inputs, np.float64))
         gram += 1e-3 * np.trace(gram).real / len(gram) * np.eye(len(gram))
         identity = np.arange(len(gram)) == _TAPS
-        shrink = 1 / (1 + self.variance[rows].mean())
-        errors = (sent - shrink * self.symbols[rows]) / np.sqrt(self.variance[rows])
+        shrink = 1 / (1 + self.variance[rows].mean() / np.var(self.points))
+        errors = (sent - shrink * (self.symbols[rows] - middle)) / np.sqrt(self.variance[rows])
         taps = identity + np.linalg.solve(gram, inputs.conj().T @ errors) / shrink
         symbols = np.convolve(samples, taps[::-1].astype(samples.dtype), "valid")[::2]
-        return replace(self, symbols=np.ascontiguousarray(symbols))
+        return replace(self, symbols=symbols + middle)

@@ -65,7 +65,11 @@ def frame_symbols(frames: Array) -> FrameSymbols:
     samples = np.stack(
         [
             interpolate(fft.ifft(spectra[:, low] * response).ravel(), positions.ravel()).reshape(count, -1)
-            for response in (root_raised_cosine(offsets, _ROLLOFF), other, flat * (1.6 - 0.6 * flat_top(0.5, 0.17)(offsets)))
+            for response in (
+                root_raised_cosine(offsets, _ROLLOFF),
+                other,
+                flat * (1.6 - 0.6 * flat_top(0.5, 0.17)(offsets)),
+            )
         ],
         axis=1,
     )

@@ -8,7 +8,8 @@ from blindrx.arrays import Array
 from blindrx.filters import Waveform, flat_top, power
 from blindrx.modulation.classifier import classify_modulation, frame_length
 from blindrx.modulation.constellations import CONSTELLATIONS
-from blindrx.modulation.table import MODULATIONS, SAMPLES_PER_SYMBOL, UNKNOWN, WITHOUT_SYMBOLS
+from blindrx.modulation.table import ANALOGUE, MODULATIONS, SAMPLES_PER_SYMBOL, UNKNOWN
+from blindrx.receiver.ofdm import is_ofdm
 from blindrx.receiver.readings import Reading
 from blindrx.receiver.spectrum import Spectrum
 
@@ -31,12 +32,14 @@ def name_without_symbols(waveform: Waveform, model: str | Path) -> tuple[str, fl
     With no symbol rate to go by, the signal is shown at three scales, and most frames have to agree.
     """
     spectrum = Spectrum.of(waveform, waveform.rate / 1024)
+    if is_ofdm(waveform, spectrum.width):
+        return "OFDM", 1.0
     center = spectrum.center(spectrum.width)
     width = max(spectrum.width, waveform.rate / 32)
     said = np.concatenate([_probabilities(waveform, center, width * scale, model) for scale in (6, 9, 14)])
     pooled = said.sum(axis=0) / max(len(said), 1)
     name = MODULATIONS[pooled.argmax()]
-    return (name, float(pooled.max())) if name in WITHOUT_SYMBOLS and pooled.max() > _SURE else (UNKNOWN, 0.0)
+    return (name, float(pooled.max())) if name in (*ANALOGUE, "CW") and pooled.max() > _SURE else (UNKNOWN, 0.0)
 
 
 def _probabilities(waveform: Waveform, center: float, rate: float, model: str | Path) -> Array:

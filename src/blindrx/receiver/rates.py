@@ -18,7 +18,7 @@ EXCERPT_SYMBOLS = 4096
 _WINDOW_SYMBOLS = (512, 4096)
 _OCTAVE = (0.68, 1.42)
 """Rates sought behind a filter, as multiples of its half-width."""
-_LINES_PER_VIEW = 3
+_LINES_PER_VIEW = 5
 _THRESHOLD = 7.0
 _SIDE = 24
 _LEVEL_BIAS = 0.42
@@ -85,7 +85,7 @@ def _squared(waveform: Waveform, width: float) -> Waveform:
 def _line_pairs(square: Waveform, width: float) -> Iterator[Line]:
     """OQPSK has no clock line, but its square has two lines, as far apart as I and Q symbols are frequent."""
     lines = sorted(_lines("square", square, -1.3 * width, 1.3 * width), key=lambda line: -line.strength)
-    for other in lines[1:]:
+    for other in lines[1:3]:
         rate = abs(other.rate - lines[0].rate)
         if rate > width / 2 and other.strength > lines[0].strength / 4:
             yield replace(lines[0], rate=rate, strength=other.strength)

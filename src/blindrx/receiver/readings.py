@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Literal
 
 import numpy as np
@@ -39,6 +40,8 @@ class Reading:
     rate: float
     center: float = 0.0
     half_width: float = 0.0
+    cutoff: float = 0.65
+    """Of the low-pass filter on levels, in symbol rates."""
     equalised: bool = False
     """Whether a blind equaliser comes before the carrier recovery."""
     outer: tuple[float, float] | None = None
@@ -61,17 +64,28 @@ class Demodulation:
         steps = np.diff(self.carrier) / np.diff(self.times)
         return float(np.average(steps, weights=self.eye.active[1:] + 1e-9))
 
-    @property
+    @cached_property
     def lopsidedness(self) -> float:
         """How far the middle of a linear signal's spectrum lies from its carrier, in symbol rates.
 
         It is 0 for a true constellation. MSK passes for BPSK on a carrier a quarter of its rate off
-        centre, and pi/4-DQPSK for QPSK an eighth off.
+        centre, and pi/4-DQPSK for QPSK an eighth off. Multipath tilts a spectrum but does not move its
+        edges, so the centre of gravity counts only as far as the edges agree with it.
         """
-        eye = self.eye
-        steps = np.vdot(eye.symbols[eye.active], eye.between[eye.active])
-        steps += np.vdot(eye.between[:-1][eye.active[1:]], eye.symbols[1:][eye.active[1:]])
-        return float(np.angle(steps)) / np.pi + (self.modulation == PI4) / 8
+        eye, turn = self.eye, (self.modulation == PI4) / 8
+        samples = (np.column_stack([eye.symbols, eye.between]) * eye.active[:, None])[: 2**14].ravel()
+        gravity = float(np.angle(np.vdot(samples[:-1], samples[1:]))) / np.pi + turn
+        if abs(gravity) < 0.03 or len(samples) < 1024:
+            return gravity
+        # The two edges are copies of each other one rate apart, and their product peaks at the middle.
+        spectra = np.fft.fft(samples[: len(samples) // 64 * 64].reshape(-1, 64) * np.hanning(64))
+        offsets = np.arange(-13, 14)
+        shared = np.abs(np.mean(spectra[:, offsets + 16] * np.conj(spectra[:, offsets - 16]), axis=0))
+        coherence = shared / np.sqrt(
+            np.prod([power(spectra[:, offsets + side]).mean(axis=0) for side in (16, -16)], axis=0) + 1e-30
+        )
+        weights = np.maximum(coherence - 2 / np.sqrt(len(spectra)), 0) ** 2 * shared
+        return min(gravity, float(weights @ offsets / weights.sum()) / 32 + turn, key=abs) if weights.any() else gravity
 
 
 def through_discriminator(waveform: Waveform, band: tuple[float, float] | None, rate: float = 0) -> Waveform:
@@ -113,7 +127,7 @@ def demodulate(
             flat_top(reading.half_width, 0.4 * reading.half_width),
             max(3 * reach, OVERSAMPLING * reading.rate),
         )
-        results = _levels(Waveform(np.abs(band.samples), band.rate), reading, modulations)
+        results = iter([_keyed(Waveform(np.abs(band.samples), band.rate), reading)])
     elif reading.kind == "linear":
         results = _linear(_matched(source, center, reading.rate), reading, modulations, turning)
     else:
@@ -124,7 +138,7 @@ def demodulate(
 
 def _levels(waveform: Waveform, reading: Reading, modulations: Sequence[str]) -> Iterator[Demodulation]:
     rate = reading.rate
-    filtered = waveform.lowpass(rate, flat_top(0.65 * rate, 0.35 * rate), OVERSAMPLING * rate)
+    filtered = waveform.lowpass(rate, flat_top(reading.cutoff * rate, 0.35 * rate), OVERSAMPLING * rate)
     samples = filtered.samples
     # Quiet stretches set the offset, so that loud noise before a burst does not leak into it.
     swing = np.abs(smooth(power(np.diff(samples, prepend=samples[:1])), 16 * OVERSAMPLING)) + 1e-30
@@ -137,6 +151,23 @@ def _levels(waveform: Waveform, reading: Reading, modulations: Sequence[str]) ->
     for name in modulations:
         points = FSK_LEVELS.get(name, FSK_LEVELS["2FSK"])
         yield Demodulation(reading, name, Eye.fit(*_levelled(values, points), points), times, np.zeros(len(times)))
+
+
+def _keyed(envelope: Waveform, reading: Reading) -> Demodulation:
+    """On and off are judged against the nearest peaks, since cheap transmitters do not hold their power."""
+    rate = reading.rate
+    filtered = envelope.lowpass(rate, flat_top(reading.cutoff * rate, 0.35 * rate), OVERSAMPLING * rate)
+    off = max(float(np.quantile(filtered.samples, 0.2)), 0)
+    span = 12 * OVERSAMPLING
+    peaks = np.maximum.reduceat(filtered.samples, np.arange(0, len(filtered.samples), span))
+    peaks = np.repeat(np.max([np.roll(peaks, step) for step in (-1, 0, 1)], axis=0), span)[: len(filtered.samples)]
+    levels = np.tanh(2 * (2 * (filtered.samples - off) / np.maximum(0.9 * peaks - off, 1.5 * off + 1e-9) - 1))
+    positions = recover_clock(Waveform(levels, filtered.rate), rate)
+    eye = Eye.fit(*_levelled(interpolate(levels, positions), FSK_LEVELS["2FSK"]), FSK_LEVELS["2FSK"])
+    on_air = peaks[positions[::2].astype(int)] > 2 * off
+    return Demodulation(
+        reading, "OOK", replace(eye, active=eye.active & on_air), positions[::2] / filtered.rate, np.zeros(len(on_air))
+    )
 
 
 def _midpoint(symbols: Array, weights: Array) -> Array:
@@ -190,7 +221,7 @@ def _staggered(tuned_in: Waveform, center: float, reading: Reading) -> Demodulat
     upper, lower = (timing.line_samples(squared, sign * step) for sign in (1, -1))
     # Both lines move with the carrier, so their phase difference is steady, and then lets them be added.
     rough = track_tone(upper, 0.3, 15, 16).cycles
-    clock = track_tone(lower * phasor(-rough), 2 * timing.RATE_TOLERANCE, 100, 128).cycles
+    clock = track_tone(lower * phasor(-rough), 2 * timing.RATE_TOLERANCE, 100, 128, steady=True).cycles
     both = track_tone(upper + lower * phasor(-clock), 0.3, 60, 16)
     positions = timing.half_symbol_positions(-clock / 2, step)
     centers = timing.block_centers(len(clock))
@@ -212,7 +243,13 @@ def _matched(waveform: Waveform, center: float, rate: float) -> Waveform:
 def _levelled(samples: Array, points: Array) -> tuple[Array, Array]:
     """Symbols and midpoints, scaled so that the symbols have unit power. Uneven points need a longer look."""
     window = int(32 + 1500 * np.var(power(points)) * min(len(points) / 16, 1))
-    local = smooth(power(samples[::2]), window)
+    powers = power(samples[::2])
+    local = smooth(powers, window)
+    if window > 64:
+        # A long window must not reach into the quiet beyond a burst's edge.
+        brief = smooth(powers, 8 if np.abs(points).min() > 0 else 24)
+        inside = (brief > 0.2 * smooth(powers * brief, window) / (smooth(brief, window) + 1e-30)) + np.float32(1e-4)
+        local = smooth(powers * inside, window) / smooth(inside, window)
     scale = 1 / np.sqrt(np.maximum(local, 1e-9 * local.max(initial=0) + 1e-30))
     return samples[::2] * scale, samples[1::2] * scale
 

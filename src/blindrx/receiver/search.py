@@ -6,7 +6,7 @@ import numpy as np
 
 from blindrx.filters import Waveform
 from blindrx.hints import Hints
-from blindrx.modulation.constellations import CONSTELLATIONS, FSK_LEVELS
+from blindrx.modulation.constellations import CONSTELLATIONS, FSK_LEVELS, UNIPOLAR
 from blindrx.modulation.table import PI4
 from blindrx.receiver.proposals import proposed_constellations
 from blindrx.receiver.rates import FEWEST_SYMBOLS, Line, propose_rates
@@ -16,7 +16,7 @@ from blindrx.receiver.trial import Trial, try_reading
 
 CONVINCING = 600.0
 """A score in nats that an excerpt of noise, idle pattern or wrongly read signal was not seen to reach."""
-_MOST_RATES = 10
+_MOST_RATES = 24
 _SAME_RATE = 0.003
 _FINALISTS = 3
 _DISCRIMINATOR_WIDTHS = (0.6, 1.0, 1.8)
@@ -46,13 +46,29 @@ def rank_readings(waveform: Waveform, hints: Hints) -> list[Trial]:
         spectrum = Spectrum.of(waveform, waveform.rate / 256)
         # The signal may be FM whose audio carries the keying on a subcarrier.
         trials += _ranked(waveform, hints, (spectrum.center(spectrum.width), 0.8 * spectrum.width))
-    return sorted(trials, key=lambda trial: -trial.score)
+    trials.sort(key=lambda trial: -trial.score)
+    if trials and (better := next((trial for trial in trials[1:] if _explains_away(trial, trials[0])), None)):
+        return [better, *(trial for trial in trials[1:] if trial is not better)]
+    return trials
+
+
+def _explains_away(trial: Trial, best: Trial) -> bool:
+    """Whether the best reading is only a view of what this one really is."""
+    mine, theirs = trial.result.reading, best.result.reading
+    if (mine.kind, theirs.kind) == ("frequency", "level"):
+        # Tones an octave apart look like Manchester levels at twice the rate. But true levels fit far better.
+        return abs(2 * mine.rate / theirs.rate - 1) < 0.01 and trial.score > 0.7 * best.score
+    # Any coherent keying of the amplitude has a keyed envelope.
+    coherent = mine.kind == "linear" and trial.result.modulation in UNIPOLAR and trial.score > 0.2 * best.score
+    return theirs.kind == "envelope" and coherent and abs(mine.rate / theirs.rate - 1) < 0.01
 
 
 def _ranked(waveform: Waveform, hints: Hints, outer: tuple[float, float] | None) -> list[Trial]:
     source = through_discriminator(waveform, outer)
     trials: list[Trial] = []
     for rank, (line, features) in enumerate(_rates(source, hints, outer is not None)):
+        if not _worth_trying(line.rate, rank, trials):
+            continue
         excerpt = source.excerpt(line.start, line.stop)
         if excerpt.duration * line.rate >= FEWEST_SYMBOLS:
             for reading in _readings(excerpt, line.rate, features, rank < _THOROUGH_RATES):
@@ -63,6 +79,15 @@ def _ranked(waveform: Waveform, hints: Hints, outer: tuple[float, float] | None)
         again = (try_reading(source, t.result.reading, t.contenders, t.line, 0) for t in _finalists(trials))
         trials = list(filter(None, again))
     return sorted((trial.behind(outer) for trial in trials), key=lambda trial: -trial.score)
+
+
+def _worth_trying(rate: float, rank: int, trials: list[Trial]) -> bool:
+    """The better the best so far, the fewer further rates. Its own submultiples always get their turn."""
+    best = max(trials, key=lambda trial: trial.score, default=None)
+    if best is None or best.score < CONVINCING or rank < (4 if best.score > 2 * CONVINCING else 8):
+        return True
+    ratio = best.line.rate / rate
+    return 1.5 < ratio < 4.5 and abs(ratio / round(ratio) - 1) < _SAME_RATE
 
 
 def _rates(waveform: Waveform, hints: Hints, subcarrier: bool) -> list[tuple[Line, set[str]]]:

@@ -36,7 +36,7 @@ def recover_clock(waveform: Waveform, symbol_rate: float) -> Array:
     """`half_symbol_positions` for a filtered waveform whose power peaks at the symbols."""
     cycles_per_sample = symbol_rate / waveform.rate
     feature = power(level_out(waveform.samples, 32 * OVERSAMPLING)) - 1
-    tone = track_tone(line_samples(feature, cycles_per_sample), RATE_TOLERANCE, _CLOCK_SNR, 48)
+    tone = track_tone(line_samples(feature, cycles_per_sample), RATE_TOLERANCE, _CLOCK_SNR, 48, steady=True)
     return half_symbol_positions(tone.cycles, cycles_per_sample)
 
 

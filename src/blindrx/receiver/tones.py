@@ -27,39 +27,47 @@ class Tone:
     """The same without its fast part: the integral of the tracked frequency."""
 
 
-def track_tone(z: Array, reach: float, snr: float, shortest: int) -> Tone:
+def track_tone(z: Array, reach: float, snr: float, shortest: int, *, steady: bool = False, agile: bool = False) -> Tone:
     """The tone in `z` within `reach` cycles per sample of zero.
 
     Its frequency is the best path through a spectrogram. Its phase is then averaged over the window, of
     at least `shortest` samples, in which the tone stands `snr` times above the noise. Nothing has to
-    lock, so the first symbol of a burst is as good as the last.
+    lock, so the first symbol of a burst is as good as the last. A `steady` tone, as a clock is, keeps
+    its frequency over many frames. An `agile` one is strong enough to be followed through sudden steps.
     """
-    size, (frequencies, ratios) = _FRAMES[0], _frequency_path(z, _FRAMES[0], reach)
+    size, (frequencies, ratios) = _FRAMES[0], _frequency_path(z, _FRAMES[0], reach, steady)
     for longer in _FRAMES[1:]:
         if np.average(ratios, weights=ratios) > 2 * _CLEAR or len(z) < 1.5 * longer:
             break
-        path = _frequency_path(z, longer, reach)
+        path = _frequency_path(z, longer, reach, steady)
         if path[1].mean() > 1.5 * ratios.mean():
             size, (frequencies, ratios) = longer, path
     samples, centers = np.arange(len(z)), np.arange(len(frequencies)) * size / 2
     trend = np.cumsum(np.interp(samples, centers, frequencies))
-    steady = z * phasor(-trend)
+    still = z * phasor(-trend)
     # A Hann frame gathers a tone as 2/3 of its length in equal weights would, and `smooth` as 3/2.
     strength = np.maximum(smooth(ratios, 3) - 1, 0.5)
     windows = np.clip(snr * min(size, len(z)) / (2.25 * strength), shortest, 4 * size)
     # Each frame's window is blended from the nearest two of a few, which are three times apart.
     rungs = np.log(windows / shortest) / np.log(3)
-    mean = np.zeros_like(steady)
+    mean = np.zeros_like(still)
     for rung in range(int(rungs.min()), int(np.ceil(rungs.max())) + 1):
         share = np.repeat(np.maximum(1 - np.abs(rungs - rung), 0).astype(np.float32), size // 2)
         share = np.pad(share, (size // 4, size), "edge")[: len(z)]
-        mean += share * smooth(steady, shortest * 3**rung, exclude_self=True)
+        mean += share * smooth(still, shortest * 3**rung, exclude_self=True)
+    if agile:
+        # A step in frequency or phase weakens its frame, which would lengthen the window just where it should
+        # be short. So a short one takes over wherever it predicts the samples clearly better.
+        quick = smooth(still, shortest // 2, exclude_self=True)
+        sizes = smooth(np.abs(still), 2 * shortest)
+        fits = [smooth((still * np.conj(m)).real / (np.abs(m) + 1e-20), 2 * shortest) for m in (quick, mean)]
+        mean = np.where((fits[0] > 0.55 * sizes) & (fits[0] > 1.08 * fits[1]), quick, mean)
     angles = np.angle(mean) / np.float32(2 * np.pi)
     angles -= np.cumsum(np.rint(np.diff(angles, prepend=angles[:1])))
     return Tone(trend + angles, trend)
 
 
-def _frequency_path(z: Array, size: int, reach: float) -> tuple[Array, Array]:
+def _frequency_path(z: Array, size: int, reach: float, steady: bool) -> tuple[Array, Array]:
     """The tone's frequency every half frame from the start, and each frame's tone-to-noise ratio."""
     bins = size * _PADDING
     half = min(int(reach * bins) + 2, bins // 2)
@@ -87,8 +95,8 @@ def _frequency_path(z: Array, size: int, reach: float) -> tuple[Array, Array]:
     weights = np.minimum(np.exp(peak), 4 * _CLEAR) ** 2 + 1e-6
     moves = np.diff(fine)
     trusted = np.minimum(weights[1:], weights[:-1]) * (np.abs(moves - slope) < 2)
-    drift = float(trusted @ moves / (trusted.sum() + _CLEAR))
-    level = smooth((fine - drift * rows) * weights, 2) / smooth(weights, 2)
+    drift, window = (0.0, 16) if steady else (float(trusted @ moves / (trusted.sum() + _CLEAR)), 2)
+    level = smooth((fine - drift * rows) * weights, window) / smooth(weights, window)
     # One more frame at each end carries the drift on to the ends of the signal.
     return (np.pad(level, 1, "edge") + drift * np.arange(-1, len(level) + 1)) / bins, np.exp(peak)
 

@@ -28,9 +28,11 @@ class Trial:
     @property
     def score(self) -> float:
         # MSK can be read both ways. A discriminator cannot slip, so the coherent reading has to be clearly better.
-        # A blind equaliser, too, has to earn the freedom that it has.
+        # A blind equaliser has to earn its freedom too, and an envelope's limiter flatters its eye.
         reading = self.result.reading
-        return self.result.eye.score / (1.5 if reading.kind == "staggered" else 1.2 if reading.equalised else 1)
+        return self.result.eye.score / {"staggered": 1.5, "envelope": 2.0}.get(
+            reading.kind, 1.2 if reading.equalised else 1
+        )
 
     @property
     def contenders(self) -> list[str]:

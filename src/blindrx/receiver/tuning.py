@@ -58,9 +58,9 @@ def ridge(waveform: Waveform, center: float, width: float) -> Track | None:
     clear = (heights > 1.6 * np.median(level[:, near], axis=1)) & (heights > heights.max() / 300)
     if not clear.any() or np.quantile(np.abs(peaks[clear] - center), 0.95) < 0.2 * width:
         return None
-    weights = heights * clear + np.float32(1e-30)
-    followed = (smooth(peaks * weights, 2) / smooth(weights, 2))[clear]
-    step = frames * size / waveform.rate
-    path = np.interp(np.arange(len(peaks)), np.flatnonzero(clear), followed)
-    edges = np.append(np.arange(len(path)) * step, waveform.duration)
+    weights = (heights / heights.max() + np.float32(1e-3)) * (clear + np.float32(1e-6))
+    followed = (smooth(peaks * weights, 4) / smooth(weights, 4))[clear]
+    # Fine steps, since a carrier tracker cannot follow jumps in frequency.
+    edges = np.linspace(0, waveform.duration, 16 * len(peaks) + 1)
+    path = np.interp(edges[1:], (np.flatnonzero(clear) + 0.5) * frames * size / waveform.rate, followed)
     return Track(edges, np.concatenate([[0], np.cumsum(path * np.diff(edges))]))

@@ -51,7 +51,11 @@ def write_analysis(folder: Path, document: Document, analysis: Analysis, effort:
 
     with _writing(folder, document) as written:
         for number, signal in enumerate(analysis.signals, 1):
-            arrays = {"symbols.cf32": signal.symbols, "soft.f32": signal.soft_bits, **_data_arrays(signal.code, signal.frames)}
+            arrays = {
+                "symbols.cf32": signal.symbols,
+                "soft.f32": signal.soft_bits,
+                **_data_arrays(signal.code, signal.frames),
+            }
             written += _write_arrays(folder, {f"signal-{number}.{name}": values for name, values in arrays.items()})
             if signal.audio is not None:
                 written.append(f"signal-{number}.audio.wav")

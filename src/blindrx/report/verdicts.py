@@ -43,7 +43,9 @@ def verdict(signal: Signal, in_hertz: bool) -> Verdict:
     if signal.soft_bits is not None:
         _about_code(signal, result)
     if signal.frames:
-        result.sure.append(f"{len(signal.frames):,} of its frames passed their check, which confirms every step before them.")
+        result.sure.append(
+            f"{len(signal.frames):,} of its frames passed their check, which confirms every step before them."
+        )
         result.ambiguous, result.next_steps = [], ["Open the KISS file in a satellite or packet-radio tool."]
     if signal.audio is not None:
         result.next_steps.append("Listen to the WAV file beside this report.")

@@ -16,7 +16,11 @@ _LONGEST_ECHO = 12
 _SPARE = 48
 """Samples on each side of a frame, for echoes and filters to settle in."""
 _OTHER_LAYOUTS = {
-    "64APSK": [((8, 16, 20, 20), (1, 2.2, 3.6, 5.2)), ((16, 16, 16, 16), (1, 1.9, 2.7, 4)), ((4, 12, 16, 32), (1, 2.6, 4.3, 6.3))],
+    "64APSK": [
+        ((8, 16, 20, 20), (1, 2.2, 3.6, 5.2)),
+        ((16, 16, 16, 16), (1, 1.9, 2.7, 4)),
+        ((4, 12, 16, 32), (1, 2.6, 4.3, 6.3)),
+    ],
     "128APSK": [((16, 16, 16, 32, 48), (1, 1.7, 2.2, 2.8, 3.8)), ((4, 12, 20, 28, 64), (1, 2.6, 4.2, 5.8, 7.8))],
 }
 """Systems differ in how they fill the rings of the large orders."""
@@ -80,7 +84,9 @@ def _modulator(name: str, rng: np.random.Generator) -> Modulator:
 def _apsk(name: str, rng: np.random.Generator) -> Array:
     others = _OTHER_LAYOUTS.get(name, [])
     counts, radii = others[rng.integers(len(others))] if others and rng.random() < 0.3 else APSK_RINGS[name]
-    turned = 0.5 if rng.random() < 0.7 else np.where(np.arange(len(counts)) < 2, 0.5, rng.integers(2, size=len(counts)) / 2)
+    turned = (
+        0.5 if rng.random() < 0.7 else np.where(np.arange(len(counts)) < 2, 0.5, rng.integers(2, size=len(counts)) / 2)
+    )
     return rings(counts, radii * (1 + _RADIUS_SPREAD[name] * rng.uniform(-1, 1, len(radii))), turned)
 
 

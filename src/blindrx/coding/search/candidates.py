@@ -25,6 +25,7 @@ _LEAST_PUNCTURED_GAIN = 0.2
 class Candidate:
     code: ConvolutionalCode | ParityCode
     evidence: float
+    is_usual: bool = True
     other_forms: tuple[ConvolutionalCode, ...] = ()
     """Equally short encoders of the same sequences, which map them to other data."""
 
@@ -49,7 +50,7 @@ def judged(codes: Iterable[ConvolutionalCode], stream: Stream) -> list[Candidate
         fit = Fit(code, stream)
         most = np.log(2) * float(1 - code.rate) * sum(stretch.stop - stretch.start for stretch in fit.stretches)
         if not code.puncturing or fit.gain > _LEAST_PUNCTURED_GAIN * most:
-            candidates.append(Candidate(code, fit.evidence(stream.predictable) - naming_cost(code)))
+            candidates.append(Candidate(code, fit.evidence(stream.predictable) - naming_cost(code), fit.is_usual))
     return candidates
 
 
@@ -79,7 +80,7 @@ def _explanations(stream: Stream, held: Syndromes, checks: list[int], period: in
         if not Fit(forms[0], piece).evidence(piece.predictable):
             return
     for candidate in judged(forms[:1], stream):
-        yield Candidate(candidate.code, candidate.evidence, tuple(forms[1:]))
+        yield replace(candidate, other_forms=tuple(forms[1:]))
     if len(checks) == period - 2:
         completed = (independent_checks([*checks, guess], period) for guess in held.weak)
         codes = [code for more in completed if len(more) == period - 1 for code in encoders(more, period)]

@@ -90,5 +90,10 @@ def _solutions(checks: Sequence[int], mask: str, outputs: int, longest: int) -> 
                 sum((solution >> (d * outputs + j) & 1) << (length - 1 - d) for d in range(length))
                 for j in range(outputs)
             ]
-            if min(generators) and max(generators).bit_length() >= SHORTEST:
+            # A long register with hardly any taps is a scrambler's or an interleaver's trace, and corrects nothing.
+            if (
+                min(generators)
+                and max(generators).bit_length() >= SHORTEST
+                and solution.bit_count() >= min(length + 1, 5)
+            ):
                 yield ConvolutionalCode(generators, mask)

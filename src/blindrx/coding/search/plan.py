@@ -78,9 +78,8 @@ def _listed(
     table_size: int, codes: Sequence[ConvolutionalCode], stream: Stream, windows: int, _: float
 ) -> list[Candidate]:
     excerpt = stream.best_windows(windows)
-    return [
-        Candidate(code, Fit(code, excerpt).evidence(excerpt.uncoded) - float(np.log(3 * table_size))) for code in codes
-    ]
+    fits, cost = (Fit(code, excerpt) for code in codes), float(np.log(3 * table_size))
+    return [Candidate(fit.code, fit.evidence(excerpt.uncoded) - cost, fit.is_usual) for fit in fits]
 
 
 def by_elimination(stream: Stream, windows: int, trials: int, known_rate: float = 1) -> list[Candidate]:
