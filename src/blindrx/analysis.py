@@ -107,8 +107,8 @@ def _signals(recording: Recording, rate: float, hints: Hints, search: CodeSearch
     found = {band: list(within(band)) for band in bands}
     for tones in _tones_of_one_signal(found):
         joint = Band(min(b.low for b in tones), max(b.high for b in tones), tones[0].spans)
-        if (whole := list(within(joint))) and whole[0].modulation.endswith("FSK"):
-            found = {band: signals for band, signals in found.items() if band not in tones} | {joint: whole}
+        if (joined := list(within(joint))) and joined[0].modulation.endswith("FSK"):
+            found = {band: signals for band, signals in found.items() if band not in tones} | {joint: joined}
     signals = [signal for some in found.values() for signal in some]
     if hints.frequency is None and not any(signal.symbols is not None or signal.audio for signal in signals):
         # Audio is one channel already, and a signal that fills an IQ recording looks like its noise floor.

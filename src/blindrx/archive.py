@@ -13,6 +13,7 @@ from typing import Any
 
 from blindrx.analysis import analyze
 from blindrx.errors import InputError, naming
+from blindrx.jit import core_count
 from blindrx.recording.formats import is_recording
 from blindrx.recording.sigmf_files import partner
 from blindrx.report import folder
@@ -95,8 +96,7 @@ def run_jobs(jobs: Sequence[Job], *, workers: int | None = None, scheduler: str 
         earlier = _finished(job)
         pending += [] if earlier else [job]
         yield from [earlier] if earlier else []
-    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-    workers = min(workers or cores, len(pending))
+    workers = min(workers or core_count(), len(pending))
     if scheduler and pending:
         yield from _on_cluster(pending, scheduler)
     elif workers > 1:

@@ -1,6 +1,9 @@
 """The decorator for all Numba kernels."""
 
+import logging
+import os
 from collections.abc import Callable
+from functools import cache
 from typing import Any, ParamSpec, TypeVar, cast
 
 import numba
@@ -13,6 +16,15 @@ P = ParamSpec("P")
 R = TypeVar("R")
 
 
+@cache
+def _announce_compiling() -> None:
+    logging.getLogger("blindrx").info("compiling the kernels that this needs; later runs will reuse them")
+
+
+def core_count() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
 class _DistinctArrays(Compiler):
     """Tells LLVM that array arguments do not overlap, as Numba does for its own parallel loops.
 
@@ -21,6 +33,7 @@ class _DistinctArrays(Compiler):
     """
 
     def define_pipelines(self) -> Any:
+        _announce_compiling()
         self.state.flags.noalias = True
         return super().define_pipelines()  # type: ignore[no-untyped-call]
 

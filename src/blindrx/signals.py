@@ -23,11 +23,12 @@ from blindrx.receiver.emitter import Reception
 from blindrx.receiver.labelling import Labelling, labellings
 from blindrx.receiver.proposals import name_without_symbols
 from blindrx.receiver.spectrum import Spectrum
-from blindrx.receiver.views import Views
+from blindrx.receiver.views import RunnerUp, Views
 from blindrx.results import Burst, Signal
 from blindrx.spool import Spool, release
 
 _BLOCK_SYMBOLS = 2**18
+_LEAST_CONFIDENCE = 0.1
 _MOST_FRAMED_LABELLINGS = 6
 _AUDIO_NOTES = {"level": "an FM discriminator's output", "linear": "a passband, as an SSB receiver gives"}
 _AMBIGUITIES = {
@@ -70,7 +71,7 @@ def digital_signal(baseband: Baseband, reception: Reception, search: CodeSearch)
     edges = [0, *accumulate(count for _, _, count in reception.bursts)]
     chosen = [(a, b, _best_labelling(reception, a, b, options, finding, len(edges) > 2)) for a, b in pairwise(edges)]
     soft_bits = _soft_bits(reception, chosen)
-    code = finding and finding.decode(soft_bits)
+    code = finding.decode(soft_bits) if finding else None
     if code and search.systematic is not None:
         code = code.as_systematic(search.systematic)
 
@@ -97,13 +98,15 @@ def digital_signal(baseband: Baseband, reception: Reception, search: CodeSearch)
         )
     if reading.outer:
         notes.insert(0, f"The keying is on a subcarrier at {reading.center:,.0f} Hz, inside FM.")
+    sure = reception.confidence >= _LEAST_CONFIDENCE or bool(code or frames)
     signal = Signal(
         start=bursts[0].start,
         duration=bursts[-1].start + bursts[-1].duration - bursts[0].start,
         frequency=reception.frequency,
         bandwidth=reception.bandwidth,
         bursts=bursts,
-        modulation=name,
+        # In doubt the symbols and their rate still stand, and the runners-up say what it may be.
+        modulation=name if sure else UNKNOWN,
         confidence=reception.confidence,
         symbol_rate=reception.symbol_rate,
         esn0_db=reception.esn0_db,
@@ -114,7 +117,7 @@ def digital_signal(baseband: Baseband, reception: Reception, search: CodeSearch)
         frames=tuple(replace(frame, time=_time_of(frame.position, bursts)) for frame in frames),
         packets=packets,
         notes=(*notes, *(code.ambiguities if code else ())),
-        runners_up=reception.runners_up,
+        runners_up=(*[RunnerUp(name, reception.symbol_rate, 0)] * (not sure), *reception.runners_up),
         views=reception.views,
     )
     return signal.moved(0, baseband.frequency)

@@ -1,5 +1,6 @@
 """The `blindrx` command. Each command imports what it needs when it runs, so that `--help` is instant."""
 
+import logging
 import sys
 
 import typer
@@ -23,7 +24,15 @@ app.command()(learning.evaluate)
 app.add_typer(learning.reproduce, name="reproduce")
 
 
+class _Notices(logging.Handler):
+    def emit(self, record: logging.LogRecord) -> None:
+        complain(record.getMessage())
+
+
 def main() -> None:
+    logger = logging.getLogger("blindrx")
+    logger.handlers, logger.propagate = [_Notices()], False
+    logger.setLevel(logging.INFO)
     try:
         app(prog_name="blindrx")
     except (InputError, ModuleNotFoundError) as error:

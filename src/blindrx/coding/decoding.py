@@ -61,7 +61,7 @@ def decode_stream(
             bits = viterbi(own.trellis, soft, 0)
             begin = trellis.step_of(margin + max(wide.start - first, 0))
             end = trellis.step_of(margin + block) if first + block < wide.stop else len(bits)
-            register = register or tuple(bits[begin - code.constraint_length + 1 : begin].tolist())  # type: ignore[assignment]
+            register = register or tuple(bits[begin - code.constraint_length + 1 : begin].tolist())
             data.append(bits[begin:end])
             mine = slice(margin + max(left - first, 0), margin + max(min(right - first, block), 0))
             signs = 1 - 2 * own.encode(bits)[mine].astype(np.int8)

@@ -73,7 +73,7 @@ def identify_code(
     excerpt = np.concatenate([soft[start:stop] for start, stop in excerpt_ranges(len(soft), _MOST_SEARCHED)])
     release(soft)
     finding = find_code([excerpt], effort, codes)
-    return finding and finding.decode(soft)
+    return finding.decode(soft) if finding else None
 
 
 def excerpt_ranges(length: int, most: int) -> list[tuple[int, int]]:

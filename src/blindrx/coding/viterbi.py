@@ -8,11 +8,13 @@ index. And a short loop over the lanes alone gets a length unknown at compile ti
 otherwise unroll it into scalar code.
 """
 
+from concurrent.futures import ThreadPoolExecutor
+
 import numpy as np
 
 from blindrx.arrays import Array, Bits, SoftBits
 from blindrx.coding.trellis import Trellis
-from blindrx.jit import aligned_zeros, kernel
+from blindrx.jit import aligned_zeros, core_count, kernel
 
 _TYPICAL_LEVEL = 32
 """What a soft bit of typical size is quantised to."""
@@ -21,6 +23,8 @@ _OVERLAP = 5
 _BLOCK_OVERLAPS = 32
 """Longest block, in overlaps: the overlap then costs 6% of the time."""
 _LANES = 32
+_WORK_PER_THREAD = 1024
+"""Rounds times states that repay starting a thread: about a million bits at K=7."""
 _CHUNK = 8
 """Steps whose branch costs are computed together, and after which the metrics are re-centred."""
 
@@ -49,16 +53,25 @@ def viterbi(trellis: Trellis, soft_bits: SoftBits, offset: int) -> Bits:
     places = (((step // _CHUNK * trellis.outputs + output) * _CHUNK + step % _CHUNK) * _LANES).astype(np.uint32)
     # Before the stream, a faint all-zero message breaks ties towards an encoder that started at rest.
     at_rest = 1 - 2 * (int(trellis.labels[0, 0]) >> output & 1)
-    levels = aligned_zeros((chunks, trellis.outputs, _CHUNK * _LANES), np.int16)
-    old, new = aligned_zeros((2, trellis.states * _LANES), np.int16)
-    costs = aligned_zeros((_CHUNK * _LANES << trellis.outputs,), np.int16)
-    decisions = aligned_zeros((chunks * _CHUNK, max(trellis.states // 16, 1) * _LANES), np.uint16)
     bits = np.empty((rounds, _LANES, block * trellis.period_steps), np.uint8)
-    for index in range(rounds):
-        start = (index * _LANES * block - overlap) * trellis.period - offset
-        _fill_lanes(soft_bits, start, block * trellis.period, at_rest, limit, places, levels.ravel())
-        _select_paths(levels, trellis.labels, old, new, costs, decisions)
-        _trace_back(decisions, trellis.states, overlap * trellis.period_steps, bits[index])
+
+    def decode(indices: range) -> None:
+        levels = aligned_zeros((chunks, trellis.outputs, _CHUNK * _LANES), np.int16)
+        old, new = aligned_zeros((2, trellis.states * _LANES), np.int16)
+        costs = aligned_zeros((_CHUNK * _LANES << trellis.outputs,), np.int16)
+        decisions = aligned_zeros((chunks * _CHUNK, max(trellis.states // 16, 1) * _LANES), np.uint16)
+        for index in indices:
+            start = (index * _LANES * block - overlap) * trellis.period - offset
+            _fill_lanes(soft_bits, start, block * trellis.period, at_rest, limit, places, levels.ravel())
+            _select_paths(levels, trellis.labels, old, new, costs, decisions)
+            _trace_back(decisions, trellis.states, overlap * trellis.period_steps, bits[index])
+
+    threads = min(core_count(), rounds * trellis.states // _WORK_PER_THREAD, rounds)
+    if threads > 1:
+        with ThreadPoolExecutor(threads) as pool:
+            list(pool.map(decode, (range(first, rounds, threads) for first in range(threads))))
+    else:
+        decode(range(rounds))
     return bits.ravel()[first : last + 1]
 
 

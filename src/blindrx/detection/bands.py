@@ -111,8 +111,9 @@ def _floor(image: Array, frames: int) -> Array:
     # Where the spectrum lies near the parabola, or leaves it only gently, it is the floor itself.
     near, bins = np.abs(errors[best]) < 0.3 + tolerance, np.linspace(-1, 1, image.shape[1])
     for step in (1, -1):
-        for i in range(count)[::step][1:]:
-            near[i] |= near[i - step] and abs(errors[best, i] - errors[best, i - step]) < 0.15 + tolerance / 2
+        gentle = np.min([np.abs(v - np.roll(v, step)) for v in (errors[best], levels)], axis=0) < 0.15 + tolerance / 2
+        for _ in range(count):
+            near |= gentle & np.roll(near, step)
     fit = np.polynomial.polynomial.polyval(bins, curves[best]) + np.interp(bins, x[near], smooth(errors[best, near], 2))
     # A median lies below the mean, and a floor measured on few samples may be too low by chance.
     return np.asarray(

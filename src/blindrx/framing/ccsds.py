@@ -45,7 +45,8 @@ class _Layout:
 
     def __str__(self) -> str:
         depth = f", depth {self.depth}" if self.depth > 1 else ""
-        return f"Reed-Solomon ({self.length},{self.length - _PARITY}), {'dual' if self.dual else 'conventional'} basis{depth}"
+        basis = "dual" if self.dual else "conventional"
+        return f"Reed-Solomon ({self.length},{self.length - _PARITY}), {basis} basis{depth}"
 
 
 @cache

@@ -9,7 +9,7 @@ import numpy as np
 
 from blindrx.arrays import Bits
 
-FILTERS = {
+FILTERS: dict[str, dict[str, tuple[int, ...]]] = {
     "line code": {"": (), "NRZI": (1,), "NRZI twice": (2,)},
     "scrambler": {"": (), "G3RUH": (12, 17)},
 }
@@ -43,13 +43,12 @@ def variants(bits: Bits) -> Iterator[Variant]:
         counts = [opposite[p::2][: len(bits) // 130 * 64].reshape(-1, 64).sum(axis=1) for p in (phase, 1 - phase)]
         if ((counts[0] >= 60) & (counts[1] < 56)).any():
             starts.append(Variant(("Manchester",), bits[phase::2].copy(), 2))
-    for start, *rows in product(starts, *(table.items() for table in FILTERS.values())):
-        assert isinstance(start, Variant)
-        plain, steps = start.bits, start.steps
-        for name, lags in rows:  # type: ignore[misc]
-            plain, steps = _filtered(plain, lags), (*steps, name)
+    for start, names in product(starts, product(*FILTERS.values())):
+        plain, steps = start.bits, (*start.steps, *names)
+        for table, name in zip(FILTERS.values(), names, strict=True):
+            plain = _filtered(plain, table[name])
         yield Variant(steps, plain, start.stride)
-        yield Variant((*steps, "inverted"), plain ^ 1, start.stride)
+        yield Variant((*steps, "inverted"), plain ^ np.uint8(1), start.stride)
 
 
 def _filtered(bits: Bits, lags: tuple[int, ...]) -> Bits:

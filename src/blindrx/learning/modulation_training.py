@@ -43,6 +43,7 @@ def train_modulation_model(
         frame_length = earlier["frame_length"] or frame_length
     length = frame_length or (data.frame_length if data else 1024)
     train: SimulatedFrames | StoredFrames
+    held_out: SimulatedFrames | StoredFrames
     if data is None:
         train = held_out = SimulatedFrames(classes, length if chosen.fixed_length else frame_length)
         origin = f"simulated, {frame_length or 'usual'} length"

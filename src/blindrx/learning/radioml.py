@@ -47,10 +47,10 @@ class FrameFile:
         """Y's columns are RadioML's classes in their true order, unless Y has an attribute `classes`."""
         with _opened(path) as file:
             check_version(file.attrs.get("format_version", FRAMES_FORMAT), FRAMES_FORMAT)
-            shapes = {name: getattr(item, "shape", None) for name, item in file.items()}
-            x, y, z = (shapes.get(name) or () for name in "XYZ")
+            shapes: dict[str, Any] = {name: getattr(item, "shape", None) for name, item in file.items()}
+            x, y, z = (list(shapes.get(name) or ()) for name in "XYZ")
             names = file["Y"].attrs.get("classes", RADIOML_CLASSES) if y else ()
-            if len(x) != 3 or x[2] != 2 or not x[0] or y != (x[0], len(names)) or z not in ((x[0], 1), x[:1]):
+            if len(x) != 3 or x[2] != 2 or not x[0] or y != [x[0], len(names)] or z not in ([x[0], 1], x[:1]):
                 raise InputError(f"{_LAYOUT}; found {', '.join(f'{k} {v}' for k, v in shapes.items()) or 'nothing'}")
             labels = np.empty(x[0], np.int16)
             for start in range(0, x[0], 16 * _CHUNK):

@@ -2,7 +2,6 @@
 
 import logging
 import math
-import os
 import sys
 import time
 import warnings
@@ -17,6 +16,7 @@ from lightning.pytorch.plugins import CheckpointIO
 from torch import Tensor, nn
 
 from blindrx.errors import InputError
+from blindrx.jit import core_count
 from blindrx.learning.batches import Batch, Examples, Loader, Source, augmented
 from blindrx.learning.export import export_onnx
 from blindrx.learning.loss_weighting import LossWeights
@@ -98,7 +98,7 @@ class _Module(lightning.LightningModule):
 
         # A GPU leaves the cores free to read or simulate frames.
         workers = (
-            min((os.cpu_count() or 1) // self.trainer.num_devices - 1, 12)
+            min(core_count() // self.trainer.num_devices - 1, 12)
             if self.device.type == "cuda" and sys.platform == "linux"
             else 0
         )

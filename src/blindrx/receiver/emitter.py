@@ -227,6 +227,11 @@ def _envelope_swing(waveform: Waveform, result: Demodulation) -> float:
     return float((steady - changing) / ((steady + changing) / 2) * (1 + 1.6 * np.median(eye.variance[eye.active])))
 
 
+def _is_view(trial: Trial, best: Trial) -> bool:
+    """Whether a trial outscored the winner and was set aside, as another view of the same signal."""
+    return trial.score > best.score
+
+
 def _standing(best: Trial, rivals: list[Trial]) -> tuple[float, tuple[RunnerUp, ...]]:
     """How clearly the winner beats every other answer, and noise, as a normal score; and those answers."""
 
@@ -238,7 +243,11 @@ def _standing(best: Trial, rivals: list[Trial]) -> tuple[float, tuple[RunnerUp, 
     for trial in rivals:
         name, rate = answer(trial, trial.result.modulation)
         known = [own, *((other.modulation, other.symbol_rate or 0) for other in others)]
-        if trial.score > 0 and not any(name == n and abs(rate / r - 1) < 0.01 for n, r in known):
+        if (
+            trial.score > 0
+            and not _is_view(trial, best)
+            and not any(name == n and abs(rate / r - 1) < 0.01 for n, r in known)
+        ):
             others.append(RunnerUp(name, rate, max(best.score - trial.score, 0)))
     others = sorted([*others, RunnerUp("no signal", None, best.score)], key=lambda other: other.deficit)[:4]
     return float(2 * ndtr(others[0].deficit / (2 * np.sqrt(max(best.score, 1)))) - 1), tuple(others)

@@ -70,12 +70,13 @@ class Demodulation:
 
         It is 0 for a true constellation. MSK passes for BPSK on a carrier a quarter of its rate off
         centre, and pi/4-DQPSK for QPSK an eighth off. Multipath tilts a spectrum but does not move its
-        edges, so the centre of gravity counts only as far as the edges agree with it.
+        edges, so the centre of gravity counts only as far as the edges agree with it. MSK has no
+        such edges, so BPSK goes by the centre of gravity alone.
         """
         eye, turn = self.eye, (self.modulation == PI4) / 8
         samples = (np.column_stack([eye.symbols, eye.between]) * eye.active[:, None])[: 2**14].ravel()
         gravity = float(np.angle(np.vdot(samples[:-1], samples[1:]))) / np.pi + turn
-        if abs(gravity) < 0.03 or len(samples) < 1024:
+        if abs(gravity) < 0.03 or self.modulation == "BPSK" or len(samples) < 1024:
             return gravity
         # The two edges are copies of each other one rate apart, and their product peaks at the middle.
         spectra = np.fft.fft(samples[: len(samples) // 64 * 64].reshape(-1, 64) * np.hanning(64))

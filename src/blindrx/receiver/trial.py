@@ -14,6 +14,7 @@ from blindrx.receiver.readings import Demodulation, Reading, demodulate
 from blindrx.receiver.spectrum import Spectrum
 
 _MOST_LOPSIDED = 0.07
+_FAINTEST_EYE = 0.25
 
 
 @dataclass(frozen=True, eq=False)
@@ -50,6 +51,11 @@ class Trial:
 
 def try_reading(waveform: Waveform, reading: Reading, names: Sequence[str], line: Line, start: float) -> Trial | None:
     trial = _best_modulation(waveform, reading, names, line, start)
+    if trial and reading.kind == "frequency" and trial.score:
+        # Any keyed signal leaves a faint eye behind a discriminator. FSK leaves an open one, or is of no use.
+        eye = trial.result.eye
+        clocked = eye.contrast(1.5) * eye.novelty > 1
+        return trial if clocked.any() and np.quantile(eye.variance[::BLOCK][clocked], 0.25) < _FAINTEST_EYE else None
     if trial is None or reading.kind != "linear" or not trial.score:
         return trial
     if abs(trial.result.lopsidedness) > _MOST_LOPSIDED / 2:

@@ -32,7 +32,8 @@ def overview(analysis: Analysis) -> Figure:
 
 def panels(signal: Signal) -> dict[str, Any]:
     """The pictures that this signal has, by title."""
-    views, found = signal.views, {}
+    views = signal.views
+    found: dict[str, Any] = {}
     if views is not None:
         found["Spectrum"] = _draw_spectrum
         if signal.symbols is not None:

@@ -15,7 +15,7 @@ from blindrx.simulation.shaping import HALF_SPAN
 _LONGEST_ECHO = 12
 _SPARE = 48
 """Samples on each side of a frame, for echoes and filters to settle in."""
-_OTHER_LAYOUTS = {
+_OTHER_LAYOUTS: dict[str, list[tuple[tuple[int, ...], tuple[float, ...]]]] = {
     "64APSK": [
         ((8, 16, 20, 20), (1, 2.2, 3.6, 5.2)),
         ((16, 16, 16, 16), (1, 1.9, 2.7, 4)),

@@ -41,7 +41,7 @@ def syndromes(t: Array, masks: list[int], period: int) -> Syndromes:
             z = _significance(table[stretch])
             if (merit := z.max() ** 2 - (mask.bit_length() if stretch.stop else 0)) > lead and _has_phase(z):
                 lead, rows = merit, stretch
-    found = {}
+    found: dict[int, float] = {}
     for mask, table in tables.items():
         z = _significance(table[rows])
         if _has_phase(z):

@@ -24,7 +24,7 @@ class _Products(nn.Module):
         self.filters = nn.Parameter(2 * cutoffs * torch.sinc(2 * cutoffs * t) * torch.hamming_window(_TAPS, False))
 
     def forward(self, frames: Tensor) -> Tensor:
-        i, q = (nn.functional.conv1d(part, self.filters, stride=2) for part in frames.split(1, dim=1))
+        i, q = (nn.functional.conv1d(part, self.filters, stride=2) for part in (frames[:, :1], frames[:, 1:]))
         now = slice(max(_LAGS), None)
         products = [torch.sqrt(i[..., now] ** 2 + q[..., now] ** 2 + 1e-4)]
         for lag in _LAGS:

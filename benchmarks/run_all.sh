@@ -1,0 +1,11 @@
+#!/usr/bin/env bash
+# Every timing in docs/speed.md. Needs Debian's gnuradio and gr-satellites, and BLINDRX_RECORDINGS.
+set -eu
+cd "$(dirname "$0")"
+python=${PYTHON:-../.venv/bin/python}
+
+$python viterbi.py
+OMP_NUM_THREADS=1 $python classifiers.py
+OMP_NUM_THREADS=1 $python code_search.py speed
+$python receiver.py peer "$BLINDRX_RECORDINGS"
+for part in start scaling large archive; do $python receiver.py $part; done
