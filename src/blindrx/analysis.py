@@ -21,6 +21,9 @@ from blindrx.recording.recording import Recording
 from blindrx.results import Analysis, Signal
 from blindrx.signals import CodeSearch, digital_signal, other_signal
 
+_SPEECH_SCORE = 80.0
+"""Behind a discriminator, the pitch of AM speech passes for a symbol clock with scores up to this."""
+
 
 def analyze(
     source: Source,
@@ -91,6 +94,8 @@ def _signals(recording: Recording, rate: float, hints: Hints, search: CodeSearch
     def within(band: Band | None) -> Iterator[Signal]:
         baseband = Baseband(recording, rate, scale, band)
         receptions = [] if hints.modulation in WITHOUT_SYMBOLS else receive(baseband.blocks(), hints)
+        if not hints.modulation and not hints.symbol_rate:
+            receptions = [r for r in receptions if r.reading.kind != "frequency" or r.score > _SPEECH_SCORE]
         # Speech and OFDM have enough structure for a weak reading, so the network may overrule one.
         doubtful = not hints.modulation and not recording.is_real and all(r.score < CONVINCING for r in receptions)
         other = other_signal(baseband, hints) if doubtful or not receptions else None

@@ -178,6 +178,8 @@ def other_signal(baseband: Baseband, hints: Hints) -> Signal | None:
         return None
     spectrum = Spectrum.of(excerpt, excerpt.rate / 1024)
     low, high, middle = spectrum.edges(0.005 if name != "CW" else 0.25)
+    if band is None and hints.modulation != name and name == "CW" and abs(middle) < excerpt.rate / 1024:
+        return None  # A receiver's own DC offset.
     bursts = tuple(Burst(start / rate, (stop - start) / rate, 0, 0) for start, stop in spans)
     signal = Signal(
         start=bursts[0].start,

@@ -133,11 +133,12 @@ def find_code(sources: Sequence[SoftBits], effort: int, codes: Sequence[Convolut
         (item for item in close if item.candidate.evidence > most - 1),
         key=lambda item: (rank.get(item.candidate.code, len(rank)), item.source),
     )
-    # One code can fit two labellings equally, with other data. The plainer labelling is the likelier.
-    alike = (
-        item for item in found if item.candidate.code == best.candidate.code and item.candidate.evidence > 0.95 * most
+    # One code can fit two labellings equally, with other data or its outputs swapped. The plainer is the likelier.
+    alike = (item for item in found if item.candidate.evidence > 0.95 * most and _alike(item, best))
+    best = min(
+        [best, *alike],
+        key=lambda item: (not item.candidate.is_usual, rank.get(item.candidate.code, len(rank)), item.source),
     )
-    best = min([best, *alike], key=lambda item: (not item.candidate.is_usual, item.source))
     code, stream = best.candidate.code, best.stream
     trusted = stream.esn0_db if stream.esn0_db > streams[best.source].esn0_db else -np.inf
     finding = Finding(
@@ -146,6 +147,13 @@ def find_code(sources: Sequence[SoftBits], effort: int, codes: Sequence[Convolut
     if effort and code not in table and not stream.differential:
         finding = replace(finding, twin=_differential_twin(finding, stream.best_windows(1, 10 * WINDOW).unit))
     return finding
+
+
+def _alike(one: _Found, other: _Found) -> bool:
+    a, b = one.candidate.code, other.candidate.code
+    if isinstance(a, ConvolutionalCode) and isinstance(b, ConvolutionalCode) and one.source != other.source:
+        return a.rate == b.rate and sorted(a.generators) == sorted(b.generators)
+    return a == b
 
 
 def _search(streams: list[Stream], table: Sequence[ConvolutionalCode], effort: int) -> list[_Found]:

@@ -32,14 +32,15 @@ def name_without_symbols(waveform: Waveform, model: str | Path) -> tuple[str, fl
     With no symbol rate to go by, the signal is shown at three scales, and most frames have to agree.
     """
     spectrum = Spectrum.of(waveform, waveform.rate / 1024)
-    if is_ofdm(waveform, spectrum.width):
-        return "OFDM", 1.0
     center = spectrum.center(spectrum.width)
     width = max(spectrum.width, waveform.rate / 32)
     said = np.concatenate([_probabilities(waveform, center, width * scale, model) for scale in (6, 9, 14)])
     pooled = said.sum(axis=0) / max(len(said), 1)
     name = MODULATIONS[pooled.argmax()]
-    return (name, float(pooled.max())) if name in (*ANALOGUE, "CW") and pooled.max() > _SURE else (UNKNOWN, 0.0)
+    if name in (*ANALOGUE, "CW") and pooled.max() > _SURE:
+        return name, float(pooled.max())
+    # Voiced speech repeats at its pitch much as a cyclic prefix does, so the network is asked first.
+    return ("OFDM", 1.0) if is_ofdm(waveform, spectrum.width) else (UNKNOWN, 0.0)
 
 
 def _probabilities(waveform: Waveform, center: float, rate: float, model: str | Path) -> Array:

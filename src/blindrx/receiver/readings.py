@@ -229,6 +229,10 @@ def _staggered(tuned_in: Waveform, center: float, reading: Reading) -> Demodulat
     turn = phasor(-np.interp(positions, centers, both.cycles / 2 + clock / 4))
     samples = interpolate(filtered.samples, positions) * turn
     samples[1::2] *= -1j
+    # The lines carry the data's own noise, which decisions do not.
+    for _ in range(3):
+        steady = smooth(samples * np.tanh(2 * level_out(samples, 64).real), 48)
+        samples *= np.conj(steady) / (np.abs(steady) + np.float32(1e-30))
     times = positions / filtered.rate
     # Across the axis that holds a symbol lies the other branch, halfway between its own two symbols.
     eye = Eye.fit(*_levelled(samples.view(np.float32), FSK_LEVELS["2FSK"]), FSK_LEVELS["2FSK"])
