@@ -7,12 +7,14 @@ from itertools import accumulate, pairwise
 from pathlib import Path
 
 import numpy as np
+from scipy.special import expit
 
 from blindrx.arrays import Array, SoftBits
 from blindrx.coding.classifier.stream import classify_stream
 from blindrx.coding.code import ConvolutionalCode
 from blindrx.coding.evidence import Fit
 from blindrx.coding.identify import Finding, excerpt_ranges, find_code
+from blindrx.coding.match import CodeMatch
 from blindrx.coding.stream import Stream
 from blindrx.detection.baseband import Baseband
 from blindrx.framing.search import find_frames
@@ -72,6 +74,8 @@ def digital_signal(baseband: Baseband, reception: Reception, search: CodeSearch)
     chosen = [(a, b, _best_labelling(reception, a, b, options, finding, len(edges) > 2)) for a, b in pairwise(edges)]
     soft_bits = _soft_bits(reception, chosen)
     code = finding.decode(soft_bits) if finding else None
+    if code and search.codes is None and not code.standards and _too_many_errors(code, soft_bits):
+        code = None
     if code and search.systematic is not None:
         code = code.as_systematic(search.systematic)
 
@@ -121,6 +125,12 @@ def digital_signal(baseband: Baseband, reception: Reception, search: CodeSearch)
         views=reception.views,
     )
     return signal.moved(0, baseband.frequency)
+
+
+def _too_many_errors(code: CodeMatch, soft_bits: SoftBits) -> bool:
+    """An interleaved or scrambled stream can resemble some code, but only at an error rate that the eye rules out."""
+    expected = float(expit(-np.abs(soft_bits[:: len(soft_bits) // 2**16 + 1])).mean())
+    return (code.channel_error_rate or 0) > 0.04 + 2 * expected
 
 
 def _time_of(position: int, bursts: Sequence[Burst]) -> float:
