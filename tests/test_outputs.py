@@ -1,8 +1,8 @@
 """The report, the annotations, and archives of many files."""
 
 import json
-import re
 import os
+import re
 import subprocess
 import sys
 from html.parser import HTMLParser

@@ -112,7 +112,10 @@ def _signals(recording: Recording, rate: float, hints: Hints, search: CodeSearch
     found = {band: list(within(band)) for band in bands}
     for tones in _tones_of_one_signal(found):
         joint = Band(min(b.low for b in tones), max(b.high for b in tones), tones[0].spans)
-        if (joined := list(within(joint))) and joined[0].modulation.endswith("FSK"):
+        # A tone alone can pass for FSK too, with a poorer eye than all of them together.
+        alone = [s.esn0_db or 0 for band in tones for s in found[band] if s.modulation.endswith("FSK")]
+        joined = list(within(joint))
+        if joined and joined[0].modulation.endswith("FSK") and (joined[0].esn0_db or 0) > max(alone, default=-99) + 1.5:
             found = {band: signals for band, signals in found.items() if band not in tones} | {joint: joined}
     signals = [signal for some in found.values() for signal in some]
     if hints.frequency is None and not any(signal.symbols is not None or signal.audio for signal in signals):
@@ -144,14 +147,19 @@ def _tones_of_one_signal(found: dict[Band, list[Signal]]) -> list[list[Band]]:
     keyed = {
         band: some[0]
         for band, some in found.items()
-        if some and some[0].modulation in ("OOK", "unknown", *WITHOUT_SYMBOLS)
+        if some and some[0].modulation in ("OOK", "4ASK", "2FSK", "unknown", *WITHOUT_SYMBOLS)
     }
     groups: list[list[Band]] = []
     for band, signal in keyed.items():
         for group in groups:
             other = keyed[group[0]]
             together = abs(signal.start - other.start) + abs(signal.duration - other.duration) < 0.2 * other.duration
-            if together and abs((signal.symbol_rate or 1) / (other.symbol_rate or 1) - 1) < 0.01 and len(group) < 4:
+            rates = [rate for rate in (signal.symbol_rate, other.symbol_rate) if rate]
+            same_rate = not rates or max(rates) < 1.01 * min(rates)
+            # A tone that gave no rate, or passed for FSK, has to be a close neighbour.
+            near = abs(band.center - group[0].center) < 1.5 * (band.width + group[0].width)
+            plain = len(rates) != 1 and "2FSK" not in (signal.modulation, other.modulation)
+            if together and same_rate and (near or plain) and len(group) < 4:
                 group.append(band)
                 break
         else:

@@ -10,7 +10,8 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from blindrx.arrays import Array
-from blindrx.filters import Waveform, flat_top, level_out, power, spectrogram
+from blindrx.filters import Waveform, flat_top, level_out, phasor, power, spectrogram
+from blindrx.receiver import timing
 from blindrx.receiver.spectrum import Spectrum
 
 FEWEST_SYMBOLS = 100
@@ -50,6 +51,21 @@ def propose_rates(waveform: Waveform, near: float | None = None) -> list[Line]:
         else:
             lines += _lines(name, feature, _OCTAVE[0] * width, min(_OCTAVE[1] * width, waveform.rate / 2.05))
     return sorted(lines, key=lambda line: -line.strength)
+
+
+def weak_staggered_rates(waveform: Waveform) -> list[Line]:
+    """Once the carrier is taken off, the two lines of OQPSK's square stand still and add up."""
+    spectrum = Spectrum.of(waveform, waveform.rate / 256)
+    rate, response = spectrum.width, flat_top(0.55 * spectrum.width, 0.15 * spectrum.width)
+    if rate * waveform.duration < _WINDOW_SYMBOLS[0]:
+        return []
+    band = waveform.band(spectrum.center(0.6 * rate), rate, response, timing.OVERSAMPLING * rate)
+    cycles = timing.quadrature_carrier(band.samples).cycles
+    still = level_out(band.samples, 128) * phasor(
+        -np.interp(np.arange(len(band.samples)), timing.block_centers(len(cycles)), cycles)
+    )
+    lines = _lines("square", Waveform((still**2).real, band.rate), 0.6 * rate, 1.5 * rate)
+    return [replace(line, rate=2 * line.rate) for line in sorted(lines, key=lambda line: -line.strength)[:1]]
 
 
 def _views(waveform: Waveform, spectrum: Spectrum, near: float | None) -> Iterator[tuple[str, float, Waveform]]:

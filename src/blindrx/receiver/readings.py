@@ -18,7 +18,7 @@ from blindrx.receiver.carrier import harmonic, recover_carrier
 from blindrx.receiver.eye import BLOCK, Eye, block_sums, symbol_gains
 from blindrx.receiver.rates import discriminate
 from blindrx.receiver.timing import OVERSAMPLING, interpolate, recover_clock
-from blindrx.receiver.tones import track_tone
+from blindrx.receiver.tones import Tone, track_tone
 from blindrx.receiver.tuning import Track, retuned, tuning
 from blindrx.regimes import best_regimes
 
@@ -212,7 +212,8 @@ def _as_pi4(result: Demodulation) -> Demodulation:
 def _staggered(tuned_in: Waveform, center: float, reading: Reading) -> Demodulation:
     """The squared signal has a line on either side of twice the carrier.
 
-    The sum of their phases gives the carrier and their difference the clock.
+    The sum of their phases gives the carrier and their difference the clock. A small roll-off leaves them
+    too weak to follow, and then the carrier is taken from the fourth power first.
     """
     pair_rate = reading.rate / 2
     filtered = _matched(tuned_in, center, pair_rate)
@@ -224,10 +225,21 @@ def _staggered(tuned_in: Waveform, center: float, reading: Reading) -> Demodulat
     rough = track_tone(upper, 0.3, 15, 16).cycles
     clock = track_tone(lower * phasor(-rough), 2 * timing.RATE_TOLERANCE, 100, 128, steady=True).cycles
     both = track_tone(upper + lower * phasor(-clock), 0.3, 60, 16)
-    positions = timing.half_symbol_positions(-clock / 2, step)
+    carrier = Tone(both.cycles / 2 + clock / 4, both.trend / 2 + clock / 4)
+    by_lines = _staggered_symbols(filtered, reading, carrier, -clock / 2)
+    # The lines of MSK, and of a wide roll-off, are strong enough.
+    if abs(np.mean(upper * phasor(-both.cycles))) > 0.2 * OVERSAMPLING:
+        return by_lines
+    carrier = timing.quadrature_carrier(filtered.samples)
+    still = phasor(-2 * carrier.cycles)
+    clock = track_tone(upper * still + np.conj(lower * still), timing.RATE_TOLERANCE, 100, 128, steady=True).cycles
+    return max(by_lines, _staggered_symbols(filtered, reading, carrier, clock), key=lambda result: result.eye.gain)
+
+
+def _staggered_symbols(filtered: Waveform, reading: Reading, carrier: Tone, clock: Array) -> Demodulation:
+    positions = timing.half_symbol_positions(clock, reading.rate / 2 / filtered.rate)
     centers = timing.block_centers(len(clock))
-    turn = phasor(-np.interp(positions, centers, both.cycles / 2 + clock / 4))
-    samples = interpolate(filtered.samples, positions) * turn
+    samples = interpolate(filtered.samples, positions) * phasor(-np.interp(positions, centers, carrier.cycles))
     samples[1::2] *= -1j
     # The lines carry the data's own noise, which decisions do not.
     for _ in range(3):
@@ -236,7 +248,7 @@ def _staggered(tuned_in: Waveform, center: float, reading: Reading) -> Demodulat
     times = positions / filtered.rate
     # Across the axis that holds a symbol lies the other branch, halfway between its own two symbols.
     eye = Eye.fit(*_levelled(samples.view(np.float32), FSK_LEVELS["2FSK"]), FSK_LEVELS["2FSK"])
-    trend = np.interp(positions, centers, both.trend / 2 + clock / 4)
+    trend = np.interp(positions, centers, carrier.trend)
     return Demodulation(reading, "OQPSK", replace(eye, staggered=True), times, trend)
 
 

@@ -9,7 +9,7 @@ from blindrx.hints import Hints
 from blindrx.modulation.constellations import CONSTELLATIONS, FSK_LEVELS, UNIPOLAR
 from blindrx.modulation.table import PI4
 from blindrx.receiver.proposals import proposed_constellations
-from blindrx.receiver.rates import FEWEST_SYMBOLS, Line, propose_rates
+from blindrx.receiver.rates import FEWEST_SYMBOLS, Line, propose_rates, weak_staggered_rates
 from blindrx.receiver.readings import Reading, through_discriminator
 from blindrx.receiver.spectrum import Spectrum
 from blindrx.receiver.trial import Trial, try_reading
@@ -78,6 +78,11 @@ def _ranked(waveform: Waveform, hints: Hints, outer: tuple[float, float] | None)
         # An excerpt can fall on a long preamble, and a weak signal needs all its symbols.
         again = (try_reading(source, t.result.reading, t.contenders, t.line, 0) for t in _finalists(trials))
         trials = list(filter(None, again))
+    unhinted = hints.symbol_rate is None and hints.modulation in (None, "OQPSK")
+    if unhinted and not (outer or source.is_real) and max((trial.score for trial in trials), default=0) < CONVINCING:
+        for line in weak_staggered_rates(source):
+            reading = Reading("staggered", line.rate, Spectrum.of(source, line.rate / 32).center(0.3 * line.rate))
+            trials += filter(None, [try_reading(source, reading, _USUAL["staggered"], line, 0)])
     return sorted((trial.behind(outer) for trial in trials), key=lambda trial: -trial.score)
 
 

@@ -5,7 +5,7 @@ import numpy as np
 from blindrx.arrays import Array
 from blindrx.filters import Waveform, level_out, phasor, power
 from blindrx.jit import kernel
-from blindrx.receiver.tones import track_tone
+from blindrx.receiver.tones import Tone, track_tone
 
 OVERSAMPLING = 4
 """Waveforms reach the timing stage at this many samples per symbol, or a little more."""
@@ -30,6 +30,13 @@ def half_symbol_positions(clock_cycles: Array, cycles_per_sample: float) -> Arra
     centers = block_centers(len(clock_cycles))
     clock = np.maximum.accumulate(clock_cycles + cycles_per_sample * centers)
     return np.asarray(np.interp(np.arange(np.ceil(clock[0]), np.floor(clock[-1]), 0.5), clock, centers))
+
+
+def quadrature_carrier(samples: Array) -> Tone:
+    """For each block of `line_samples`: the carrier of OQPSK from its fourth power, up to a quarter turn."""
+    levelled = level_out(samples, 32 * OVERSAMPLING)
+    tone = track_tone(line_samples(-(levelled**4) / (power(levelled) + np.float32(0.3)), 0), 0.5, 40, 16)
+    return Tone(tone.cycles / 4, tone.trend / 4)
 
 
 def recover_clock(waveform: Waveform, symbol_rate: float) -> Array:
