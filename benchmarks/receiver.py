@@ -39,7 +39,10 @@ def measure(*command: object, **environment: str) -> tuple[float, float, float]:
     """Seconds, CPU seconds and peak resident MiB of one command."""
     started = time.perf_counter()
     # A small launcher, because a child's peak memory starts from its parent's.
-    report = "import os,sys; _,s,u=os.wait4(os.spawnvp(os.P_NOWAIT,sys.argv[1],sys.argv[1:]),0); print(s,u.ru_utime+u.ru_stime,u.ru_maxrss)"
+    report = (
+        "import os, sys; _, s, u = os.wait4(os.spawnvp(os.P_NOWAIT, sys.argv[1], sys.argv[1:]), 0); "
+        "print(s, u.ru_utime + u.ru_stime, u.ru_maxrss)"
+    )
     output = subprocess.check_output(
         [sys.executable, "-S", "-c", report, *map(str, command)], env=os.environ | environment
     )

@@ -18,8 +18,16 @@ import blindrx
 LENGTH = 16384
 CLASSES = {
     **{name.lower(): name for name in ("OOK", "BPSK", "QPSK", "8PSK", "16PSK", "32PSK", "16APSK", "32APSK")},
-    "16qam": "16QAM", "32qam_cross": "32QAM", "64qam": "64QAM", "128qam_cross": "128QAM", "256qam": "256QAM",
-    "2fsk": "2FSK", "2gfsk": "2FSK", "4fsk": "4FSK", "4gfsk": "4FSK", "2gmsk": "2FSK",
+    "16qam": "16QAM",
+    "32qam_cross": "32QAM",
+    "64qam": "64QAM",
+    "128qam_cross": "128QAM",
+    "256qam": "256QAM",
+    "2fsk": "2FSK",
+    "2gfsk": "2FSK",
+    "4fsk": "4FSK",
+    "4gfsk": "4FSK",
+    "2gmsk": "2FSK",
 }
 
 

@@ -129,9 +129,9 @@ def test_multipath_is_equalised(name, rng):
 @pytest.mark.parametrize("mirrored", [False, True])
 @pytest.mark.parametrize("name", ["QPSK", "8PSK", "16QAM", "pi/4-DQPSK"])
 def test_the_code_is_found_at_any_rotation_and_in_a_mirror(name, mirrored, rng):
-    sent = clean(
-        name, rng, code=ConvolutionalCode.parse("133,171:111001" if name == "QPSK" and not mirrored else "171,133:1101")
-    )
+    # Where a turn or a mirror adds a code word to the bits, no receiver can know the data. These codes avoid that.
+    code = "133,171:111001" if name == "8PSK" or (name == "QPSK" and not mirrored) else "171,133:1101"
+    sent = clean(name, rng, code=ConvolutionalCode.parse(code))
     samples = noisy(sent.samples, 18, rng)
     found = analyze(samples.conj() if mirrored else samples, RATE).signals[0]
     assert bit_errors(found.decoded_bits, sent.data[0][10:-10]) == 0
@@ -196,6 +196,18 @@ def test_analogue_signals_give_their_audio(name, depth, rng):
     heard, rate = found.audio
     expected = signal.resample(audio.real, round(100_000 * rate / RATE))[: len(heard)]
     assert abs(np.corrcoef(heard[: len(expected)], expected)[0, 1]) > 0.9
+
+
+@pytest.mark.parametrize(
+    ("name", "esn0_db", "shape"),
+    [("OQPSK", 6, {"rolloff": 0.2}), ("2FSK", 9, {"index": 1}), ("2FSK", 9, {"index": 1.4})],
+)
+def test_weak_lines_and_parted_tones_still_give_the_data(name, esn0_db, shape, rng):
+    link = Link(Modulator(name, **shape), CCSDS, data_bits=6000, symbol_rate=4700, esn0_db=esn0_db, drift_hz_per_s=30)
+    sent = simulate(link, rng)
+    (found,) = analyze(sent.samples, RATE).signals
+    assert found.modulation == name
+    assert bit_errors(found.decoded_bits, sent.data[0][200:-200]) < 20
 
 
 def test_ofdm_is_named_by_its_prefix(rng):

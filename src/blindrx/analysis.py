@@ -112,6 +112,8 @@ def _signals(recording: Recording, rate: float, hints: Hints, search: CodeSearch
     found = {band: list(within(band)) for band in bands}
     for tones in _tones_of_one_signal(found):
         joint = Band(min(b.low for b in tones), max(b.high for b in tones), tones[0].spans)
+        if any(joint.low < band.center < joint.high for band in found if band not in tones):
+            continue
         # A tone alone can pass for FSK too, with a poorer eye than all of them together.
         alone = [s.esn0_db or 0 for band in tones for s in found[band] if s.modulation.endswith("FSK")]
         joined = list(within(joint))

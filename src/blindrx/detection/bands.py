@@ -114,7 +114,11 @@ def _floor(image: Array, frames: int) -> Array:
         gentle = np.min([np.abs(v - np.roll(v, step)) for v in (errors[best], levels)], axis=0) < 0.15 + tolerance / 2
         for _ in range(count):
             near |= gentle & np.roll(near, step)
-    fit = np.polynomial.polynomial.polyval(bins, curves[best]) + np.interp(bins, x[near], smooth(errors[best, near], 2))
+    # Smoothing may not lower the floor, and the two edges of a sampled spectrum meet.
+    rest = np.maximum(smooth(errors[best, near], 2), errors[best, near])
+    fit = np.polynomial.polynomial.polyval(bins, curves[best]) + np.interp(bins, x[near], rest)
+    ends = np.interp(x[[0, -1]], bins, fit)
+    fit = np.where(np.abs(bins) > x[-1], np.maximum(fit, np.interp(bins, x[[0, -1]], ends, period=2)), fit)
     # A median lies below the mean, and a floor measured on few samples may be too low by chance.
     return np.asarray(
         np.exp(fit) * frames / gammainccinv(frames, 0.5) * (1 + 5 / np.sqrt(frames * image.size)), np.float32
