@@ -156,6 +156,8 @@ def test_several_signals_on_a_sloping_floor_with_a_spike_and_a_spur(rng):
         samples[start : start + len(part)] += np.sqrt(60 * rate / RATE) * part
     found = analyze(samples, RATE).signals
     assert [s.modulation for s in found] == ["QPSK", "2FSK", "BPSK", "CW"]
+    # A roll-off of 0.35, and the main lobe of FSK with an index of 1.
+    assert [s.bandwidth for s in found[:3]] == pytest.approx([1.35 * 3000, 3 * 1200, 1.35 * 2400], rel=0.25)
     assert [s.frequency for s in found] == pytest.approx([-14_000, -4000, 9000, 0.41 * RATE], abs=150)
     assert [s.symbol_rate for s in found[:3]] == pytest.approx([3000, 1200, 2400], rel=0.01)
 

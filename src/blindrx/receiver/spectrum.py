@@ -76,6 +76,10 @@ class Spectrum:
         density = smooth(self.density, round(half_width / self._step / 8))
         level = density[distance <= max(half_width, self._step)].mean()
         floor = np.quantile(density[distance <= 4 * half_width + self._step], 0.15)
+        # A filter's stop band lies below the noise, which then shows as a shelf beside the signal.
+        shelf = density[(distance <= 4 * half_width) & (density > level / 300) & (density < level / 2)]
+        if len(shelf) * self._step > 1.5 * half_width:
+            floor = np.median(shelf)
         quiet = (density < max(level / 100, floor + 0.05 * min(level - floor, 5 * floor))) & (distance > half_width / 2)
         below, above = (
             self.frequencies[quiet & side] for side in (self.frequencies < center, self.frequencies > center)
