@@ -17,6 +17,7 @@ from blindrx.learning.code_training import CodeTask, Standardise, train_code_mod
 from blindrx.learning.models.hmt_net import Heads
 from blindrx.learning.run_folder import RunFolder, load_checkpoint
 from blindrx.learning.settings import Recipe, Resources
+from blindrx.networks import model_path
 from blindrx.simulation.code_frames import code_frames
 
 QUIET = Resources(progress=False)
@@ -97,6 +98,15 @@ def test_hmt_net_learns_and_its_onnx_file_agrees_with_its_checkpoint(tmp_path):
     assert run.read("metrics")["history"][-1]["loss"] < np.log(30) / 2
     with pytest.raises(InputError, match=r"other settings \(input\)"):
         train_code_model("hmt-net", task, tmp_path, input_kind="raw", recipe=Recipe(epochs=1))
+
+
+def test_the_shipped_onnx_file_agrees_with_the_shipped_checkpoint():
+    data = code_frames("test", frames_per_cell=5)
+    network = nn.Sequential(Standardise(torch.zeros(2, 256)), build_model("hmt-net"))
+    network.load_state_dict(load_checkpoint(model_path("hmt-net").with_name("best.ckpt"))["state_dict"])
+    logits = network.eval()(torch.from_numpy(network_input(data.frames[::10], "syndrome", data.table)))
+    for said, task in zip(classify_code(data.frames[::10], "hmt-net"), ("rate", "length"), strict=True):
+        assert np.allclose(said, logits[task].softmax(1).detach(), atol=1e-4)
 
 
 def test_dataset_train_and_evaluate_with_a_users_table(run, tmp_path):

@@ -223,7 +223,7 @@ def test_hard_bits(name, content, tmp_path):
         ("\n".join(map(str, SOFT)).replace(".", ","), "decimal mark"),
         ("\n".join(f"{i},{value}" for i, value in enumerate(SOFT)), "2 columns"),
         ("0.5\n0.7\nn/a\n", "line 3: 'n/a'"),
-        ("hello", "no numbers"),
+        ("hello", "no line of numbers"),
     ],
 )
 def test_ambiguous_text_names_the_cause(text, cause, tmp_path):

@@ -2,6 +2,7 @@
 
 import re
 from pathlib import Path
+from unicodedata import normalize
 
 import numpy as np
 
@@ -28,7 +29,9 @@ def read_soft_bits(path: Path, format: str | None = None) -> SoftBits:
         if kind in _TYPES:
             values = np.fromfile(path, _TYPES[kind])
         else:
-            values = _parsed(path.read_text("utf-8-sig")) if kind == "text" else load_npy(path).squeeze()
+            values = (
+                _parsed(normalize("NFKC", path.read_text("utf-8-sig"))) if kind == "text" else load_npy(path).squeeze()
+            )
         # A .bin file of nothing but 0 and 1 is what GNU Radio writes for unpacked bits.
         if kind == "packed" and (format or values.max() > 1):
             values = np.unpackbits(values)
@@ -56,7 +59,7 @@ def _parsed(text: str) -> Array:
     rows = rows[first:]
     words = [field for _, fields in rows for field in fields]
     if not words:
-        raise InputError("holds no numbers")
+        raise InputError("has no line of numbers alone; keep just the column of soft bits")
     if not set("".join(words)) - {"0", "1"}:
         return np.frombuffer("".join(words).encode(), np.uint8) - ord("0")
     try:
