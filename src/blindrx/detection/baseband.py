@@ -34,7 +34,7 @@ def unit_scale(recording: Recording) -> float | None:
     sampled = (recording.read(start, start + 4096) for start in starts)
     peak = max(float(np.abs(block.view(np.float32)).max()) for block in sampled)
     peak = peak or max(float(np.abs(block.view(np.float32)).max()) for block in recording.blocks())
-    return 1 / peak if peak > 1e-36 else None
+    return 1 / peak if peak >= np.finfo(np.float32).tiny else None
 
 
 @dataclass(frozen=True)
