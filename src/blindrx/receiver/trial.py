@@ -12,6 +12,7 @@ from blindrx.receiver.eye import BLOCK
 from blindrx.receiver.rates import Line
 from blindrx.receiver.readings import Demodulation, Reading, demodulate
 from blindrx.receiver.spectrum import Spectrum
+from blindrx.receiver.timing import RATE_TOLERANCE
 
 _MOST_LOPSIDED = 0.07
 _FAINTEST_EYE = 0.25
@@ -56,6 +57,12 @@ def try_reading(waveform: Waveform, reading: Reading, names: Sequence[str], line
         eye = trial.result.eye
         clocked = eye.contrast(1.5) * eye.novelty > 1
         return trial if clocked.any() and np.quantile(eye.variance[::BLOCK][clocked], 0.25) < _FAINTEST_EYE else None
+    if trial and reading.kind == "staggered" and trial.score:
+        # Drift smears the two lines that gave the rate. The clock may then have been followed only in part.
+        rate = 1 / float(np.median(np.diff(trial.result.times)[trial.result.eye.active[1:]]))
+        if abs(rate / reading.rate - 1) > RATE_TOLERANCE / 2:
+            again = _best_modulation(waveform, replace(reading, rate=rate), names, line, start)
+            return again if again and again.score > trial.score else trial
     if trial is None or reading.kind != "linear" or not trial.score:
         return trial
     if abs(trial.result.lopsidedness) > _MOST_LOPSIDED / 2:
