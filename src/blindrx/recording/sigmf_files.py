@@ -67,7 +67,7 @@ def _archive(path: Path) -> tuple[Any, Path | io.BytesIO, int, int]:
     ) as error:
         raise InputError(f"not a usable SigMF archive: {error}") from error
     # The library may have stepped over the first header already, which `_described` will do again.
-    stated = [*file.get_captures(), {}][0].get("core:header_bytes", 0)
+    stated = next((capture.get("core:header_bytes", 0) for capture in file.get_captures()), 0)
     header = stated if file.data_offset >= stated and (file.data_offset - stated) % tarfile.BLOCKSIZE == 0 else 0
     metadata = {"global": file.get_global_info(), "captures": file.get_captures()}
     return metadata, file.data_file or file.data_buffer, file.data_offset - header, file.data_size_bytes + header
