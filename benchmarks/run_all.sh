@@ -4,7 +4,7 @@ set -eu
 cd "$(dirname "$0")"
 python=${PYTHON:-../.venv/bin/python}
 
-$python viterbi.py
+OMP_NUM_THREADS=1 $python viterbi.py
 OMP_NUM_THREADS=1 $python classifiers.py
 OMP_NUM_THREADS=1 $python code_search.py speed
 $python receiver.py peer "$BLINDRX_RECORDINGS"
