@@ -162,14 +162,12 @@ def _search(streams: list[Stream], table: Sequence[ConvolutionalCode], effort: i
     found: list[_Found] = []
     thorough = False
     for number, step in enumerate(zip_longest(*(stages(stream, table, effort) for stream in streams))):
-        earlier = list(found)
+        # Stages see different amounts of the stream, so a later one may add only codes of a lower rate.
+        settled = float(min((item.candidate.code.rate for item in found if item.candidate.is_decisive), default=1))
         for source, stage in enumerate(step):
             if stage is None or (source and stage.deep) or (source >= _FULLY_SEARCHED_SOURCES and number > 1):
                 continue
-            # Stages see different amounts of the stream, so a later one may add only codes of a lower rate.
-            settled = [item.candidate.code.rate for item in earlier if item.candidate.is_decisive]
-            candidates = stage.search(float(min(settled, default=1)))
-            found += [_Found(c, source, stage.stream) for c in candidates if c.evidence > needed]
+            found += [_Found(c, source, stage.stream) for c in stage.search(settled) if c.evidence > needed]
         if step[0] is None:
             break
         thorough |= step[0].thorough

@@ -56,6 +56,12 @@ def _codec() -> reedsolo.RSCodec:
         return reedsolo.RSCodec(_PARITY, fcr=112, prim=0x187, generator=173)
 
 
+@cache
+def _field_tables() -> tuple[Array, Array]:
+    """Logarithms and powers."""
+    return np.array(_codec().gf_log, np.int64), np.array(_codec().gf_exp, np.int64)
+
+
 def ccsds_frames(variant: Variant) -> Iterator[Frame]:
     """A word that the decoder accepts is right but for one time in 10^13, so no tries need counting."""
     errors = np.bitwise_count(windows(variant.bits) ^ np.uint32(MARKER))
@@ -120,9 +126,8 @@ def _decoded(data: Bits, layout: _Layout) -> tuple[_Layout, bytes] | None:
 
 def _errors_by_length(word: Bits, shortest: int = _PARITY + 1) -> Array:
     """For each length from 0, the fewest errors that would make that much of the word a code word; 16 if many."""
-    codec = _codec()
     needed = np.full(len(word) + 1, _PARITY // 2)
-    _complexities(word, np.array(codec.gf_log, np.int64), np.array(codec.gf_exp, np.int64), shortest, needed)
+    _complexities(word, *_field_tables(), shortest, needed)
     return needed
 
 

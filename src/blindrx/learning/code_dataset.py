@@ -1,6 +1,9 @@
 """Data sets of code frames as HDF5 files."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
+from typing import Any
 
 import h5py
 import numpy as np
@@ -35,10 +38,16 @@ def write_dataset(
                 file[f"{part}/{task}"].attrs["classes"] = classes
 
 
-def read_dataset(path: Path, part: str) -> CodeFrames:
-    """One part's soft bits and labels. Inputs are made again from the soft bits, so any kind can be trained."""
+@contextmanager
+def _opened(path: Path) -> Iterator[Any]:
     with naming(path, KeyError), path.open("rb") as stream, h5py.File(stream) as file:
         check_version(file.attrs.get("format_version"), DATASET_FORMAT)
+        yield file
+
+
+def read_dataset(path: Path, part: str) -> CodeFrames:
+    """One part's soft bits and labels. Inputs are made again from the soft bits, so any kind can be trained."""
+    with _opened(path) as file:
         table = CodeTable.parse(file.attrs["table"])
         frames, code, esn0_db = (file[f"{part}/{name}"] for name in ("frames", "code", "esn0_db"))
         if frames.shape != (*code.shape, FRAME_BITS) or esn0_db.shape != code.shape or code.size < 2:
@@ -51,6 +60,5 @@ def read_dataset(path: Path, part: str) -> CodeFrames:
 
 def dataset_input(path: Path) -> str:
     """The kind of network input that a data set was written with."""
-    with naming(path, KeyError), path.open("rb") as stream, h5py.File(stream) as file:
-        check_version(file.attrs.get("format_version"), DATASET_FORMAT)
+    with _opened(path) as file:
         return str(file.attrs["input"])

@@ -75,7 +75,7 @@ class Emitter:
         start, stop = max(spans, key=lambda span: span[1] - span[0])
         if self._look is None or min(stop - start, 2**14) > self._look[0]:
             self._look = _look(block.waveform, result, start, min(stop, start + 2**14))
-        if self.reading.kind in ("linear", "staggered"):
+        if self.reading.is_coherent:
             # The next block begins where this one's carrier ended.
             near = slice(max(spans[-1][1] - 1024, spans[-1][0]), spans[-1][1])
             center = np.diff(result.carrier[near][[0, -1]]) / np.diff(result.times[near][[0, -1]])
@@ -84,7 +84,7 @@ class Emitter:
 
     def _continued(self, symbols: Array, times: Array) -> Array:
         """Turn a block's symbols to agree with the block before, where the two overlap."""
-        if self._tail is None or self.reading.kind not in ("linear", "staggered"):
+        if self._tail is None or not self.reading.is_coherent:
             return symbols
         at = int(np.searchsorted(times, self._tail[0] - 0.5 / self.reading.rate))
         shared = symbols[at : at + len(self._tail[1])]
@@ -125,7 +125,7 @@ class Emitter:
         if reading.kind == "staggered" and swing < 0.35:
             # In audio, MSK is usually a subcarrier's keying, which counts as 2FSK.
             name = "2FSK" if is_audio or reading.outer else "GMSK"
-        pairs, has_carrier = 2 if name == "OQPSK" else 1, reading.kind in ("linear", "staggered") and not reading.outer
+        pairs, has_carrier = 2 if name == "OQPSK" else 1, reading.is_coherent and not reading.outer
         confidence, runners_up = _standing(self._trial, self._rivals)
         return Reception(
             reading=reading,
@@ -149,9 +149,7 @@ def _demodulate_all(waveform: Waveform, reading: Reading, modulation: str) -> De
     source, inner = through_discriminator(waveform, reading.outer), replace(reading, outer=None)
 
     def attempt(track: Track | None) -> list[Demodulation]:
-        return list(
-            demodulate(source, inner, ["QPSK" if modulation == PI4 else modulation], track, turning=modulation == PI4)
-        )
+        return list(demodulate(source, inner, [modulation], track, turning=modulation == PI4))
 
     results = attempt(None)
     width = max(2 * reading.half_width, reading.rate / (2 if reading.kind == "staggered" else 1))
@@ -165,7 +163,7 @@ def _demodulate_all(waveform: Waveform, reading: Reading, modulation: str) -> De
         result = max(
             [result, *attempt(rough if result is not results[0] else None)], key=lambda option: option.eye.score
         )
-    if result and reading.kind in ("linear", "staggered") and result.eye.active[1:].any():
+    if result and reading.is_coherent and result.eye.active[1:].any():
         shift = np.diff(result.carrier)[result.eye.active[1:]] - reading.center / reading.rate
         if np.quantile(np.abs(shift), 0.95) > 0.08 / len(result.eye.points):
             result = max([result, *attempt(Track(result.times, result.carrier))], key=lambda option: option.eye.gain)
@@ -174,8 +172,7 @@ def _demodulate_all(waveform: Waveform, reading: Reading, modulation: str) -> De
 
 def _has_weak_parts(eye: Eye) -> bool:
     """Whether a fifth of the clocked data is weak enough to have errors."""
-    clocked = eye.contrast(1.5) * eye.novelty > 1
-    return bool(clocked.any() and np.quantile(eye.variance[::BLOCK][clocked], 0.8) > 0.08)
+    return bool(eye.clocked.any() and np.quantile(eye.variance[::BLOCK][eye.clocked], 0.8) > 0.08)
 
 
 def _burst_spans(eye: Eye) -> list[tuple[int, int]]:

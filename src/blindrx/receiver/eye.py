@@ -94,6 +94,11 @@ class Eye:
         return np.asarray(self.gains - share * self._control - BLOCK * _TOLL)
 
     @cached_property
+    def clocked(self) -> Array:
+        """For each block, whether it clearly holds clocked, unpredictable symbols."""
+        return np.asarray(self.contrast(1.5) * self.novelty > 1)
+
+    @cached_property
     def score(self) -> float:
         """The contrast, discounted where the symbols are predictable: tones and multiples of the rate are."""
         if not self.active.any():

@@ -47,6 +47,10 @@ class Reading:
     outer: tuple[float, float] | None = None
     """The centre and half-width of a discriminator that comes before all this, for a subcarrier on FM."""
 
+    @property
+    def is_coherent(self) -> bool:
+        return self.kind in ("linear", "staggered")
+
 
 @dataclass(frozen=True, eq=False)
 class Demodulation:

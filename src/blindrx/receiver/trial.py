@@ -43,8 +43,7 @@ class Trial:
     @property
     def telling_times(self) -> Array:
         """When the symbols were that earned the score."""
-        eye = self.result.eye
-        return np.asarray(self.start + self.result.times[::BLOCK][eye.contrast(1.5) * eye.novelty > 1])
+        return np.asarray(self.start + self.result.times[::BLOCK][self.result.eye.clocked])
 
     def behind(self, outer: tuple[float, float] | None) -> "Trial":
         return replace(self, result=replace(self.result, reading=replace(self.result.reading, outer=outer)))
@@ -54,8 +53,7 @@ def try_reading(waveform: Waveform, reading: Reading, names: Sequence[str], line
     trial = _best_modulation(waveform, reading, names, line, start)
     if trial and reading.kind == "frequency" and trial.score:
         # Any keyed signal leaves a faint eye behind a discriminator. FSK leaves an open one, or is of no use.
-        eye = trial.result.eye
-        clocked = eye.contrast(1.5) * eye.novelty > 1
+        eye, clocked = trial.result.eye, trial.result.eye.clocked
         return trial if clocked.any() and np.quantile(eye.variance[::BLOCK][clocked], 0.25) < _FAINTEST_EYE else None
     if trial and reading.kind == "staggered" and trial.score:
         # Drift smears the two lines that gave the rate. The clock may then have been followed only in part.

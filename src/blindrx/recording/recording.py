@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from datetime import datetime
-from functools import partial
+from functools import cached_property, partial
 from pathlib import Path
 
 import numpy as np
@@ -30,7 +30,7 @@ class Recording:
     """The file and its SigMF datatype, if it holds these samples and nothing else."""
     notes: tuple[str, ...] = ()
 
-    @property
+    @cached_property
     def is_real(self) -> bool:
         return not np.iscomplexobj(self.source(0, 1))
 
@@ -68,7 +68,7 @@ def _later(source: Reader, offset: int, start: int, stop: int) -> Array:
 def from_channels(frames: Reader, length: int, channel: int | None, iq: bool | None = None) -> Recording:
     """From a reader of (samples, channels). Two real channels are I and Q unless they are the same audio."""
     sample = frames(0, min(length, 1))
-    count, notes = sample.shape[1], ()
+    count = sample.shape[1]
     if channel is not None and channel not in range(count):
         raise InputError(f"has {count} channel{'s' * (count > 1)}, so there is no channel {channel + 1}")
     if channel is None and count == 2 and not np.iscomplexobj(sample):
@@ -80,7 +80,7 @@ def from_channels(frames: Reader, length: int, channel: int | None, iq: bool | N
         )
     if channel is None and count > 1:
         raise InputError(f"has {count} channels; choose one with --channel")
-    return Recording(partial(_one_channel, frames, channel or 0), length, notes=notes)
+    return Recording(partial(_one_channel, frames, channel or 0), length)
 
 
 def _audio_channel(frames: Reader, length: int, known: bool) -> int | None:
