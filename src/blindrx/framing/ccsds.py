@@ -66,6 +66,7 @@ def ccsds_frames(variant: Variant) -> Iterator[Frame]:
     """A word that the decoder accepts is right but for one time in 10^13, so no tries need counting."""
     errors = np.bitwise_count(windows(variant.bits) ^ np.uint32(MARKER))
     starts = np.flatnonzero(errors <= _MARKER_ERRORS) + 32
+    clean = np.append(starts[errors[starts - 32] <= 1] - 32, len(variant.bits))
     known: list[_Layout] = []
     failures = 0
     for start in sorted(starts.tolist(), key=lambda start: errors[start - 32]):
@@ -73,7 +74,8 @@ def ccsds_frames(variant: Variant) -> Iterator[Frame]:
         found = next(filter(None, (_decoded(data, layout) for layout in known)), None)
         # A damaged marker is probably chance, unless frames have been seen.
         if found is None and failures < _MOST_SEARCHES and (known or errors[start - 32] <= 2):
-            found = _searched(data)
+            # A frame ends before the next marker.
+            found = _searched(data[: (clean[np.searchsorted(clean, start)] - start) // 8 + 1])
             failures += found is None
             known = [found[0], *known[:7]] if found else known
         if found:

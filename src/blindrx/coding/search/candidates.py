@@ -74,24 +74,28 @@ def from_checks(stream: Stream, masks: dict[int, list[int]], known_rate: float =
 def _explanations(stream: Stream, held: Syndromes, checks: list[int], period: int) -> Iterator[Candidate]:
     """All the strong checks, then one weak check more, then fewer checks in case one was an accident."""
     forms = encoders(checks, period) if checks else []
-    # A long code is costly to try, so it first has to fit where its checks hold.
-    if forms and forms[0].constraint_length > 9:
-        piece = replace(stream, unit=stream.unit[held.region][:1000])
-        if not Fit(forms[0], piece).evidence(piece.predictable):
-            return
+    piece = replace(stream, unit=stream.unit[held.region][:1000])
+
+    def promising(code: ConvolutionalCode) -> bool:
+        """A long code is costly to try, so it first has to fit where its checks hold."""
+        return code.constraint_length <= 9 or bool(Fit(code, piece).evidence(piece.predictable))
+
+    if forms and not promising(forms[0]):
+        return
     for candidate in judged(forms[:1], stream):
         yield replace(candidate, other_forms=tuple(forms[1:]))
     if len(checks) == period - 2:
         completed = (independent_checks([*checks, guess], period) for guess in held.weak)
         codes = [code for more in completed if len(more) == period - 1 for code in encoders(more, period)]
-        yield from sorted(judged(codes[:_MOST_GUESSES], stream), key=lambda c: -c.evidence)
+        yield from sorted(judged(filter(promising, codes[:_MOST_GUESSES]), stream), key=lambda c: -c.evidence)
     # In a weaker stream, the checks that were found may be only some of a lower-rate code's.
     if not forms and stream.esn0_db >= 3 and _is_convolutional(checks, period):
         yield _by_checks_alone(stream, held.region, checks, period)
     if len(checks) > 1:
         prefixes = (independent_checks(held.strong[:count], period) for count in range(1, min(len(held.strong), 12)))
         fewer = {len(some): some for some in prefixes if len(some) in (1, period - 1) and some != checks}
-        yield from judged((code for some in fewer.values() for code in encoders(some, period)[:1]), stream)
+        codes = [code for some in fewer.values() for code in encoders(some, period)[:1]]
+        yield from judged(filter(promising, codes), stream)
 
 
 def _is_convolutional(checks: list[int], period: int) -> bool:
