@@ -2,6 +2,8 @@
 
 import errno
 import json
+import os
+import signal
 import struct
 import subprocess
 import sys
@@ -13,6 +15,7 @@ import pytest
 import soundfile
 
 from blindrx import ConvolutionalCode, analyze
+from blindrx.jit import kernel
 from blindrx.simulation.channel import shifted, white_noise
 from blindrx.simulation.link import Link, bit_errors, simulate
 
@@ -101,3 +104,28 @@ def test_two_runs_at_once_leave_one_whole_result(sent, tmp_path):
     assert sorted(process.wait() for process in runs) in ([0, 0], [0, 2])
     assert bit_errors(np.fromfile(tmp_path / "out" / "signal-1.data.u8", np.uint8), sent.data[0]) == 0
     assert not list(tmp_path.rglob(".*"))
+
+
+def test_kernels_run_where_no_cache_can_be_written():
+    namespace = {}
+    # Numba finds no place for the cache of a function without a file, as for one in a read-only folder.
+    exec("def double(x): return 2 * x", namespace)
+    assert kernel(namespace["double"])(21) == 42
+
+
+@pytest.mark.skipif(os.name != "posix", reason="needs process groups")
+def test_ctrl_c_ends_an_archive_in_silence_and_a_rerun_finishes_it(sent, tmp_path):
+    (tmp_path / "in").mkdir()
+    for number in range(8):
+        sent.samples.tofile(tmp_path / "in" / f"{number}.cf32")
+    command = [sys.executable, "-m", "blindrx", "analyze", "in", "--sample-rate", str(RATE), "--out", "out", "--json"]
+    pipes = {"cwd": tmp_path, "stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
+    with subprocess.Popen(
+        command, **pipes, start_new_session=True, preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL)
+    ) as process:
+        process.stdout.readline()
+        os.killpg(process.pid, signal.SIGINT)
+        assert "Traceback" not in process.communicate()[1]
+    assert process.returncode == 130
+    assert len(subprocess.run(command, **pipes, check=True).stdout.splitlines()) == 8
+    assert len(list(tmp_path.rglob("result.json"))) == 8

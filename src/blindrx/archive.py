@@ -3,6 +3,7 @@
 import json
 import multiprocessing
 import os
+import signal
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ProcessPoolExecutor, as_completed
@@ -127,7 +128,9 @@ def _in_processes(jobs: Sequence[Job], workers: int) -> Iterator[Document]:
     for name in ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS"):
         os.environ.setdefault(name, "1")
     lost = []
-    pool = ProcessPoolExecutor(workers, multiprocessing.get_context("spawn"))
+    # Ctrl-C ends the workers at once and in silence. Their unfinished results are marked as such.
+    context = multiprocessing.get_context("spawn")
+    pool = ProcessPoolExecutor(workers, context, signal.signal, (signal.SIGINT, signal.SIG_DFL))
     try:
         futures = {pool.submit(_attempt, job): job for job in jobs}
         for future in as_completed(futures):

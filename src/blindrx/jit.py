@@ -3,6 +3,7 @@
 import logging
 import os
 from collections.abc import Callable
+from contextlib import suppress
 from functools import cache
 from typing import Any, ParamSpec, TypeVar, cast
 
@@ -44,13 +45,16 @@ def kernel(function: Callable[P, R]) -> Callable[P, R]:
     An array that the kernel writes to must not overlap any other argument.
     """
     compile_function = numba.njit(
-        cache=True,
         nogil=True,
         error_model="numpy",
         fastmath={"reassoc", "contract", "nsz"},
         pipeline_class=_DistinctArrays,
     )
-    return cast("Callable[P, R]", compile_function(function))
+    compiled = compile_function(function)
+    # With no folder to write to, each run compiles anew.
+    with suppress(RuntimeError):
+        compiled.enable_caching()
+    return cast("Callable[P, R]", compiled)
 
 
 def aligned_zeros(shape: tuple[int, ...], dtype: type) -> Array:

@@ -1,5 +1,7 @@
 """The `blindrx` command. Each command imports what it needs when it runs, so that `--help` is instant."""
 
+import atexit
+import gc
 import logging
 import sys
 
@@ -30,6 +32,9 @@ class _Notices(logging.Handler):
 
 
 def main() -> None:
+    # The imports' objects live to the end, and searching them for cycles would cost half a second.
+    gc.set_threshold(100_000, 20, 100)
+    atexit.register(gc.freeze)
     logger = logging.getLogger("blindrx")
     logger.handlers, logger.propagate = [_Notices()], False
     logger.setLevel(logging.INFO)
