@@ -7,7 +7,8 @@ from pathlib import Path
 from blindrx.coding.classifier.frames import model_table
 from blindrx.coding.code import ConvolutionalCode
 from blindrx.coding.identify import check_effort
-from blindrx.detection.bands import MOST_BANDS, Band, find_bands
+from blindrx.detection.band import Band
+from blindrx.detection.bands import MOST_BANDS, find_bands
 from blindrx.detection.baseband import FEWEST_SAMPLES, Baseband, unit_scale
 from blindrx.errors import InputError
 from blindrx.hints import Hints
@@ -20,9 +21,6 @@ from blindrx.recording.formats import Source, open_recording
 from blindrx.recording.recording import Recording
 from blindrx.results import Analysis, Signal
 from blindrx.signals import CodeSearch, digital_signal, other_signal
-
-_SPEECH_SCORE = 80.0
-"""Behind a discriminator, the pitch of AM speech passes for a symbol clock with scores up to this."""
 
 
 def analyze(
@@ -94,8 +92,6 @@ def _signals(recording: Recording, rate: float, hints: Hints, search: CodeSearch
     def within(band: Band | None) -> Iterator[Signal]:
         baseband = Baseband(recording, rate, scale, band)
         receptions = [] if hints.modulation in WITHOUT_SYMBOLS else receive(baseband.blocks(), hints)
-        if not hints.modulation and not hints.symbol_rate:
-            receptions = [r for r in receptions if r.reading.kind != "frequency" or r.score > _SPEECH_SCORE]
         # Speech and OFDM have enough structure for a weak reading, so the network may overrule one.
         doubtful = not hints.modulation and not recording.is_real and all(r.score < CONVINCING for r in receptions)
         other = other_signal(baseband, hints) if doubtful or not receptions else None
@@ -108,18 +104,7 @@ def _signals(recording: Recording, rate: float, hints: Hints, search: CodeSearch
         else:
             yield from (digital_signal(baseband, reception, search) for reception in receptions)
 
-    bands = _bands(recording, rate, scale, hints)
-    found = {band: list(within(band)) for band in bands}
-    for tones in _tones_of_one_signal(found):
-        joint = Band(min(b.low for b in tones), max(b.high for b in tones), tones[0].spans)
-        if any(joint.low < band.center < joint.high for band in found if band not in tones):
-            continue
-        # A tone alone can pass for FSK too, with a poorer eye than all of them together.
-        alone = [s.esn0_db or 0 for band in tones for s in found[band] if s.modulation.endswith("FSK")]
-        joined = list(within(joint))
-        if joined and joined[0].modulation.endswith("FSK") and (joined[0].esn0_db or 0) > max(alone, default=-99) + 1.5:
-            found = {band: signals for band, signals in found.items() if band not in tones} | {joint: joined}
-    signals = [signal for some in found.values() for signal in some]
+    signals = [signal for band in _bands(recording, rate, scale, hints) for signal in within(band)]
     if hints.frequency is None and not any(signal.symbols is not None or signal.audio for signal in signals):
         # Audio is one channel already, and a signal that fills an IQ recording looks like its noise floor.
         whole = Baseband(recording, rate, scale)
@@ -133,7 +118,7 @@ def _bands(recording: Recording, rate: float, scale: float, hints: Hints) -> lis
     if hints.frequency is not None and (hints.bandwidth or recording.is_real):
         center = hints.frequency / rate
         half = (hints.bandwidth or 2 * (hints.symbol_rate or hints.frequency)) / rate / 2
-        return [Band(center - half, center + half, ((0, recording.length),), room=half / 2) if center else None]  # type: ignore[list-item]
+        return [Band(center - half, center + half, ((0, recording.length),), room=half / 2)]
     bands = [] if recording.is_real else find_bands(recording, scale)
     if hints.frequency is not None:
         wanted = hints.frequency / rate
@@ -142,28 +127,3 @@ def _bands(recording: Recording, rate: float, scale: float, hints: Hints) -> lis
         half = hints.bandwidth / rate / 2
         return [replace(band, low=band.center - half, high=band.center + half) for band in bands[:1]]
     return bands[: MOST_BANDS + 1]
-
-
-def _tones_of_one_signal(found: dict[Band, list[Signal]]) -> list[list[Band]]:
-    """FSK with a wide deviation is detected as several bands, each a carrier keyed at the same rate and times."""
-    keyed = {
-        band: some[0]
-        for band, some in found.items()
-        if some and some[0].modulation in ("OOK", "4ASK", "2FSK", "unknown", *WITHOUT_SYMBOLS)
-    }
-    groups: list[list[Band]] = []
-    for band, signal in keyed.items():
-        for group in groups:
-            other = keyed[group[0]]
-            together = abs(signal.start - other.start) + abs(signal.duration - other.duration) < 0.2 * other.duration
-            rates = [rate for rate in (signal.symbol_rate, other.symbol_rate) if rate]
-            same_rate = not rates or max(rates) < 1.01 * min(rates)
-            # A tone that gave no rate, or passed for FSK, has to be a close neighbour.
-            near = abs(band.center - group[0].center) < 1.5 * (band.width + group[0].width)
-            plain = len(rates) != 1 and "2FSK" not in (signal.modulation, other.modulation)
-            if together and same_rate and (near or plain) and len(group) < 4:
-                group.append(band)
-                break
-        else:
-            groups.append([band])
-    return [group for group in groups if len(group) > 1]

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, lru_cache
 
 import numpy as np
 from scipy import fft
@@ -90,6 +90,10 @@ def power(samples: Array) -> Array:
     return np.asarray(samples.real**2 + samples.imag**2 if np.iscomplexobj(samples) else samples**2)
 
 
+def unit_power(values: Array) -> Array:
+    return np.asarray(values / np.sqrt(power(values).mean() + np.float32(1e-30)))
+
+
 def phasor(cycles: Array) -> Array:
     """exp(2·pi·j·cycles) as complex64. Whole cycles are dropped first, while the precision is there."""
     angle = np.float32(2 * np.pi) * (cycles - np.rint(cycles)).astype(np.float32)
@@ -99,11 +103,20 @@ def phasor(cycles: Array) -> Array:
 
 
 def spectrogram(samples: Array, size: int, hop: int, padding: int = 1) -> Array:
-    """Power in Hann windows, (windows, bins), in the FFT's order. A short input is one window."""
+    return power(short_spectra(samples, size, hop, padding))
+
+
+def short_spectra(samples: Array, size: int, hop: int, padding: int = 1) -> Array:
+    """Of Hann windows, (windows, bins), in the FFT's order. A short input is one window."""
     if len(samples) < size:
         samples = np.pad(samples, ((size - len(samples)) // 2, (size - len(samples) + 1) // 2))
-    windows = np.lib.stride_tricks.sliding_window_view(samples, size)[::hop] * np.hanning(size).astype(np.float32)
-    return power((fft.fft if np.iscomplexobj(samples) else fft.rfft)(windows, size * padding))
+    windows = np.lib.stride_tricks.sliding_window_view(samples, size)[::hop] * _hann(size)
+    return np.asarray((fft.fft if np.iscomplexobj(samples) else fft.rfft)(windows, size * padding))
+
+
+@lru_cache(64)
+def _hann(size: int) -> Array:
+    return np.hanning(size).astype(np.float32)
 
 
 def smooth(values: Array, window: int, *, exclude_self: bool = False) -> Array:

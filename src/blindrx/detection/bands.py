@@ -1,12 +1,13 @@
 """Finding where, in time and frequency, an IQ recording holds more than noise."""
 
-from dataclasses import dataclass
 from itertools import combinations
 
 import numpy as np
 from scipy.special import gammainccinv
 
 from blindrx.arrays import Array
+from blindrx.detection.band import Band
+from blindrx.detection.kinship import reunited
 from blindrx.filters import smooth, spectrogram
 from blindrx.progress import tracked
 from blindrx.recording.recording import BLOCK_SAMPLES, Recording
@@ -21,26 +22,6 @@ _MOST_ROWS = 2048
 _TIME_SCALES = (1, 8, 64)
 _FREQUENCY_SCALES = (1, 8, 32)
 _ANCHORS = 24
-
-
-@dataclass(frozen=True)
-class Band:
-    """Frequencies are in cycles per sample, and times in samples."""
-
-    low: float
-    high: float
-    spans: tuple[tuple[int, int], ...]
-    """When it stands above the noise."""
-    room: float = 1.0
-    """The gap to the nearest other band."""
-
-    @property
-    def center(self) -> float:
-        return (self.low + self.high) / 2
-
-    @property
-    def width(self) -> float:
-        return self.high - self.low
 
 
 def find_bands(recording: Recording, scale: float) -> list[Band]:
@@ -66,7 +47,7 @@ def find_bands(recording: Recording, scale: float) -> list[Band]:
         room = min((max(a - high, low - b) for a, b in edges if a != low), default=size)
         times = ((0, recording.length),) if steady else tuple(spans)
         bands.append(Band((low - 0.5) / size - 0.5, (high - 0.5) / size - 0.5, times, room / size))
-    return bands
+    return reunited(bands[: 4 * MOST_BANDS], recording, scale)
 
 
 def _image(recording: Recording, scale: float, size: int) -> tuple[Array, int]:

@@ -9,7 +9,7 @@ import numpy as np
 from scipy import fft
 
 from blindrx.arrays import Array
-from blindrx.detection.bands import Band
+from blindrx.detection.band import Band
 from blindrx.filters import Waveform, flat_top
 from blindrx.progress import tracked
 from blindrx.recording.recording import BLOCK_SAMPLES, Recording

@@ -1,6 +1,7 @@
 """The likelihood of symbols under a constellation in Gaussian noise, and their soft bits."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -11,25 +12,41 @@ from blindrx.modulation.constellations import bits_per_symbol
 _BLOCK = 512
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Posterior:
     """For each symbol y: log p(y), and the mean and mean power of the point that was sent."""
 
-    log_density: Array
-    mean: Array
-    power: Array
+    _sums: Array
+    _sharpness: Array
+    _count: int
+    _is_complex: bool
+
+    @cached_property
+    def log_density(self) -> Array:
+        nearest, total = self._sums[:2]
+        peak = self._sharpness / np.float32(np.pi)
+        scale = (peak if self._is_complex else np.sqrt(peak)) / self._count
+        return np.asarray(np.log(total * scale) - nearest * self._sharpness)
+
+    @cached_property
+    def mean(self) -> Array:
+        parts = np.stack(self._sums[2 : 3 + self._is_complex] / self._sums[1], axis=1)
+        return (parts.view(np.complex64) if self._is_complex else parts).ravel()
+
+    @cached_property
+    def power(self) -> Array:
+        return np.asarray(self._sums[4] / self._sums[1])
 
 
 def posterior(symbols: Array, points: Array, variance: Array | float) -> Posterior:
     """`variance` is the whole noise power. Real symbols have one dimension, complex symbols two."""
-    dimensions = 2 if np.iscomplexobj(symbols) else 1
-    sharpness = np.full(len(symbols), dimensions / 2 / variance, np.float32)
+    is_complex = np.iscomplexobj(symbols)
+    sharpness = np.asarray((1 if is_complex else 0.5) / variance, np.float32)
     sums = np.empty((5, len(symbols)), np.float32)
-    _accumulate(np.ascontiguousarray(symbols, np.complex64), points.astype(np.complex64), sharpness, sums)
-    nearest, total, real, imaginary, power = sums
-    density = np.log(total / len(points)) - nearest * sharpness + dimensions / 2 * np.log(sharpness / np.pi)
-    mean = (real + 1j * imaginary) / total if dimensions == 2 else real / total
-    return Posterior(density, mean, power / total)
+    _accumulate(
+        np.ascontiguousarray(symbols, np.complex64), points.astype(np.complex64), np.full(len(symbols), sharpness), sums
+    )
+    return Posterior(sums, sharpness, len(points), is_complex)
 
 
 def gaussian_log_density(symbols: Array, variance: Array | float) -> Array:

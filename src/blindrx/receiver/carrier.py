@@ -8,14 +8,16 @@ from dataclasses import dataclass
 from functools import cache
 
 import numpy as np
+from scipy import fft
 
 from blindrx.arrays import Array
-from blindrx.filters import phasor
+from blindrx.filters import phasor, power
 from blindrx.modulation.constellations import CONSTELLATIONS
 from blindrx.modulation.mixture import posterior
-from blindrx.receiver.tones import Tone, track_tone
+from blindrx.receiver.tones import Tone, steady_drift, track_tone
 
 _RADII, _ANGLES, _LARGEST_RADIUS = 96, 128, 2.4
+_LONGEST_STEADY = 2**14
 
 
 @dataclass(frozen=True)
@@ -44,9 +46,11 @@ def harmonic(name: str) -> Harmonic:
     points = CONSTELLATIONS[name]
     distances = np.abs(points[:, None] - points)
     variance = min(float(distances[distances > 0].min() ** 2 / 10), 0.25)
+    # The outline of a QAM shows through far more noise than its points do, and its fourth harmonic goes by that.
+    blur = max(variance, 0.04) if name.endswith("QAM") else variance
     radii = (np.arange(_RADII) + 0.5) * _LARGEST_RADIUS / _RADII
     grid = radii[:, None] * phasor(np.arange(_ANGLES) / _ANGLES)
-    log_density = posterior(grid.ravel(), points * np.sqrt(1 - variance), variance).log_density.reshape(grid.shape)
+    log_density = posterior(grid.ravel(), points * np.sqrt(1 - blur), blur).log_density.reshape(grid.shape)
     peaks = log_density.max(axis=1, keepdims=True)
     moments = np.fft.fft(np.exp(log_density - peaks))[:, : _ANGLES // 2]
     means = moments / moments[:, :1]
@@ -61,8 +65,39 @@ def harmonic(name: str) -> Harmonic:
 
 def recover_carrier(symbols: Array, name: str) -> Tone:
     """The carrier's phase in cycles, up to one of the harmonic's `rotations`."""
-    chosen = harmonic(name)
+    return _followed(harmonic(name).tone(symbols), name)[0]
+
+
+def _followed(z: Array, name: str) -> tuple[Tone, bool]:
+    """The carrier of the harmonic `z`, and whether that was seen to drift."""
+    chosen, size = harmonic(name), len(CONSTELLATIONS[name])
+    # A faint harmonic shows only in long frames, which a drift smears.
+    drift = steady_drift(z) if size > 16 else 0.0
+    sweep = drift / 2 * (np.arange(len(z)) - len(z) / 2) ** 2 if drift else np.zeros(1)
     # The phase error is then a twentieth of the angle that the nearest points are apart.
     snr = max(40.0, 20 / (chosen.variance * chosen.order**2))
-    tone = track_tone(chosen.tone(symbols), min(0.5, 0.3 * chosen.order), snr, 16, agile=len(CONSTELLATIONS[name]) <= 4)
-    return Tone(tone.cycles / chosen.order, tone.trend / chosen.order)
+    tone = track_tone(z * phasor(-sweep) if drift else z, min(0.5, 0.3 * chosen.order), snr, 16, agile=size <= 4)
+    return Tone((tone.cycles + sweep) / chosen.order, (tone.trend + sweep) / chosen.order), drift != 0
+
+
+def steady_carrier(symbols: Array, rows: Array, name: str) -> Tone:
+    """One frequency and phase for the symbols at `rows`, unless the carrier clearly moves.
+
+    That finds a harmonic too faint to be followed, and cannot fit noise as a tracker does.
+    """
+    chosen = harmonic(name)
+    everywhere = chosen.tone(symbols)
+    moving, drifts = _followed(everywhere, name)
+    if drifts or len(symbols) > _LONGEST_STEADY:
+        return moving
+    tone = np.zeros(len(symbols), np.complex64)
+    tone[rows] = everywhere[rows]
+    spectrum = fft.fft(tone, 8 * fft.next_fast_len(len(tone)))
+    frequencies = fft.fftfreq(len(spectrum))
+    peak = (power(spectrum) * (np.abs(frequencies) <= 0.3 * chosen.order)).argmax()
+    followed = np.vdot(phasor(chosen.order * moving.cycles), tone).real
+    # Following pure noise was seen to gather up to a thirtieth of the most that a tone could.
+    if followed**2 > 1.2 * power(spectrum[peak]) + power(tone).sum() * len(rows) / 30:
+        return moving
+    trend = frequencies[peak] * np.arange(len(tone)) / chosen.order
+    return Tone(trend + np.angle(spectrum[peak]) / (2 * np.pi * chosen.order), trend)

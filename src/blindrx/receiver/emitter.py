@@ -3,17 +3,17 @@
 from dataclasses import dataclass, replace
 
 import numpy as np
-from scipy.special import ndtr
 
 from blindrx.arrays import Array
 from blindrx.detection.baseband import Block
-from blindrx.filters import Waveform, flat_top, power
+from blindrx.filters import Waveform
 from blindrx.modulation.table import PI4
 from blindrx.receiver.carrier import harmonic
+from blindrx.receiver.confidence import standing
+from blindrx.receiver.demodulation import demodulate, through_discriminator
 from blindrx.receiver.eye import BLOCK, Eye
-from blindrx.receiver.readings import Demodulation, Reading, demodulate, through_discriminator
-from blindrx.receiver.spectrum import Spectrum
-from blindrx.receiver.timing import interpolate
+from blindrx.receiver.look import Look, look_at
+from blindrx.receiver.readings import Demodulation, Reading
 from blindrx.receiver.trial import Trial
 from blindrx.receiver.tuning import Track, ridge
 from blindrx.receiver.views import RunnerUp, Views
@@ -57,7 +57,7 @@ class Emitter:
         self._track: list[Array] = []
         self._last = -np.inf
         self._tail: tuple[float, Array] | None = None
-        self._look: tuple[int, float, float, Views] | None = None
+        self._look: Look | None = None
 
     def add(self, block: Block) -> Array:
         """Demodulate a block and keep its bursts. Returns their starts and stops within the block, (N, 2)."""
@@ -73,8 +73,8 @@ class Emitter:
             self._keep(result, symbols, times, start, stop)
         self._tail = (times[end], symbols[end : end + _SEAM_SYMBOLS]) if end < len(times) else None
         start, stop = max(spans, key=lambda span: span[1] - span[0])
-        if self._look is None or min(stop - start, 2**14) > self._look[0]:
-            self._look = _look(block.waveform, result, start, min(stop, start + 2**14))
+        if self._look is None or min(stop - start, 2**14) > self._look.symbols:
+            self._look = look_at(block.waveform, result, start, min(stop, start + 2**14))
         if self.reading.is_coherent:
             # The next block begins where this one's carrier ended.
             near = slice(max(spans[-1][1] - 1024, spans[-1][0]), spans[-1][1])
@@ -126,7 +126,7 @@ class Emitter:
             # In audio, MSK is usually a subcarrier's keying, which counts as 2FSK.
             name = "2FSK" if is_audio or reading.outer else "GMSK"
         pairs, has_carrier = 2 if name == "OQPSK" else 1, reading.is_coherent and not reading.outer
-        confidence, runners_up = _standing(self._trial, self._rivals)
+        confidence, runners_up = standing(self._trial, self._rivals, is_audio)
         return Reception(
             reading=reading,
             modulation=name,
@@ -146,14 +146,15 @@ class Emitter:
 
 def _demodulate_all(waveform: Waveform, reading: Reading, modulation: str) -> Demodulation | None:
     """A moving signal is followed roughly by its spectrum, and then exactly by the carrier found that way."""
-    source, inner = through_discriminator(waveform, reading.outer), replace(reading, outer=None)
+    source = through_discriminator(waveform, reading.outer)
+    width = max(2 * reading.half_width, reading.rate / (2 if reading.kind == "staggered" else 1))
+    rough = None if reading.kind == "level" else ridge(source, reading.center, width, reading.centred)
+    inner = replace(reading, outer=None, centred=reading.centred and not rough)
 
     def attempt(track: Track | None) -> list[Demodulation]:
         return list(demodulate(source, inner, [modulation], track, turning=modulation == PI4))
 
     results = attempt(None)
-    width = max(2 * reading.half_width, reading.rate / (2 if reading.kind == "staggered" else 1))
-    rough = None if reading.kind == "level" else ridge(source, reading.center, width)
     if rough:
         results += attempt(rough)
     result = max(results, key=lambda option: option.eye.gain, default=None)
@@ -187,64 +188,3 @@ def _burst_spans(eye: Eye) -> list[tuple[int, int]]:
     return [
         (a * BLOCK, min(b * BLOCK, len(eye.symbols))) for a, b in runs(padded - 1) if a * BLOCK + 2 < len(eye.symbols)
     ]
-
-
-def _look(waveform: Waveform, result: Demodulation, start: int, stop: int) -> tuple[int, float, float, Views]:
-    """At one burst: its length, bandwidth, envelope swing and pictures."""
-    reading, eye = result.reading, result.eye
-    burst = waveform.excerpt(result.times[start], result.times[stop - 1])
-    spectrum = Spectrum.of(burst, reading.rate / 64)
-    center = float(np.diff(result.carrier[[start, stop - 1]])[0] / max(burst.duration, 1e-12))
-    bandwidth = spectrum.occupied(center, max(reading.half_width, reading.rate / (4 if eye.staggered else 2)))
-    middle = slice(max((start + stop) // 2 - 200, start), min((start + stop) // 2 + 200, stop))
-    levels = (
-        None
-        if np.iscomplexobj(eye.symbols) or eye.staggered
-        else np.column_stack([eye.symbols, eye.between])[middle].ravel()
-    )
-    views = Views(
-        spectrum.around(
-            reading.outer[0] if reading.outer else center, 1.5 * max(bandwidth, 2 * (reading.outer or (0, 0))[1])
-        ),
-        eye=levels,
-    )
-    swing = _envelope_swing(through_discriminator(waveform, reading.outer), result) if eye.staggered else 0.0
-    return stop - start, bandwidth, swing, views
-
-
-def _envelope_swing(waveform: Waveform, result: Demodulation) -> float:
-    """How much more power there is at a symbol whose two neighbours agree: 0 in MSK, 0.7 in shaped OQPSK."""
-    rate, eye = result.reading.rate, result.eye
-    wide = waveform.band(result.frequency, rate, flat_top(0.8 * rate, 0.2 * rate), 2 * rate)
-    levels = power(interpolate(wide.samples, np.minimum(result.times * wide.rate, len(wide.samples) - 1)))[1:-1]
-    agree, active = eye.symbols[:-2] * eye.symbols[2:] > 0, eye.active[1:-1]
-    steady, changing = (
-        float(levels @ chosen) / max(int(chosen.sum()), 1) for chosen in (active & agree, active & ~agree)
-    )
-    return float((steady - changing) / ((steady + changing) / 2) * (1 + 1.6 * np.median(eye.variance[eye.active])))
-
-
-def _is_view(trial: Trial, best: Trial) -> bool:
-    """Whether a trial outscored the winner and was set aside, as another view of the same signal."""
-    return trial.score > best.score
-
-
-def _standing(best: Trial, rivals: list[Trial]) -> tuple[float, tuple[RunnerUp, ...]]:
-    """How clearly the winner beats every other answer, and noise, as a normal score; and those answers."""
-
-    def answer(trial: Trial, name: str) -> tuple[str, float]:
-        return "2FSK" if trial.result.reading.kind == "staggered" else name, trial.result.reading.rate
-
-    own = answer(best, best.result.modulation)
-    others = [RunnerUp(name, own[1], deficit) for name, deficit in list(best.deficits.items())[1:]]
-    for trial in rivals:
-        name, rate = answer(trial, trial.result.modulation)
-        known = [own, *((other.modulation, other.symbol_rate or 0) for other in others)]
-        if (
-            trial.score > 0
-            and not _is_view(trial, best)
-            and not any(name == n and abs(rate / r - 1) < 0.01 for n, r in known)
-        ):
-            others.append(RunnerUp(name, rate, max(best.score - trial.score, 0)))
-    others = sorted([*others, RunnerUp("no signal", None, best.score)], key=lambda other: other.deficit)[:4]
-    return float(2 * ndtr(others[0].deficit / (2 * np.sqrt(max(best.score, 1)))) - 1), tuple(others)

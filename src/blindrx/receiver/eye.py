@@ -3,6 +3,7 @@
 The measure is the gain: the log-likelihood ratio, in nats, against Gaussian noise of the same power.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -12,6 +13,7 @@ from blindrx.arrays import Array
 from blindrx.filters import level_out, power, smooth
 from blindrx.modulation.constellations import CONSTELLATIONS
 from blindrx.modulation.mixture import gaussian_log_density, posterior
+from blindrx.receiver.equaliser import Equaliser
 from blindrx.regimes import best_regimes
 
 BLOCK = 16
@@ -32,15 +34,33 @@ def block_sums(values: Array) -> Array:
 
 def symbol_gains(symbols: Array, points: Array, variance: Array | float, total_power: Array | float) -> Array:
     """A few symbols may be anything, so that one click does not end a burst."""
-    ratio = posterior(symbols, points, variance).log_density - gaussian_log_density(symbols, total_power)
+    return _gains_over(gaussian_log_density(symbols, total_power), symbols, points, variance)
+
+
+def _gains_over(noise: Array, symbols: Array, points: Array, variance: Array | float) -> Array:
+    ratio = posterior(symbols, points, variance).log_density - noise
     return np.asarray(np.log((1 - _OUTLIERS) * np.exp(np.minimum(ratio, 20)) + _OUTLIERS))
 
 
 def _best_snr(symbols: Array, points: Array) -> tuple[Array, Array]:
     """For each block of unit-power symbols: an index into `_VARIANCES`, or -1 for noise, and the gain."""
-    gains = np.array([block_sums(symbol_gains(symbols, points * np.sqrt(1 - v), float(v), 1.0)) for v in _VARIANCES])
+    noise, rows = gaussian_log_density(symbols, 1.0), []
+    for variance in _VARIANCES.tolist():
+        rows.append(block_sums(_gains_over(noise, symbols, points * np.sqrt(1 - variance), variance)))
+        # Few points that explain nothing at this SNR explain nothing at a higher one.
+        if len(rows) > 2 and len(points) <= 16 and best_regimes(rows[-1][None], _ENTRY_COST)[1] <= 0:
+            break
+    gains = np.array(rows)
     path, _ = best_regimes(gains - BLOCK * _TOLL, _ENTRY_COST, _CHANGE_COST)
     return path, np.where(path < 0, 0, gains[path, np.arange(len(path))])
+
+
+def _predictability(windows: Array, lags: Sequence[int]) -> Array:
+    """For each row, its strongest autocorrelation."""
+    sums = [np.abs(np.vecdot(windows[:, :-lag], windows[:, lag:])) for lag in lags]
+    # At twice the true rate, every other step repeats the symbol.
+    sums += [2 * np.vecdot(windows[:, first:-1:2], windows[:, first + 1 :: 2]).real for first in (0, 1)]
+    return np.asarray(np.max(sums, axis=0) / (power(windows).sum(axis=1) + 1e-9))
 
 
 @dataclass(frozen=True, eq=False)
@@ -113,12 +133,18 @@ class Eye:
         """For each block: about (1 - the strongest autocorrelation)² of the decisions in its window."""
         decided = (posterior(self.symbols, self.points, self.variance).mean - self.points.mean()) * self.active
         windows = np.pad(decided, (0, -len(decided) % (16 * BLOCK))).reshape(-1, 16 * BLOCK)
-        energy = power(windows).sum(axis=1) + 1e-9
-        strongest = np.max([np.abs(np.vecdot(windows[:, :-lag], windows[:, lag:])) for lag in _LAGS], axis=0)
-        # At twice the true rate, every other step repeats the symbol.
-        steps = (windows[:, 1:] * np.conj(windows[:, :-1])).real
-        strongest = np.max([strongest, 2 * steps[:, ::2].sum(axis=1), 2 * steps[:, 1::2].sum(axis=1)], axis=0)
-        return np.repeat(np.clip(1.15 * (1 - strongest / energy) - 0.1, 0, 1) ** 2, 16)[: -(-len(decided) // BLOCK)]
+        strongest = _predictability(windows, _LAGS)
+        if np.iscomplexobj(windows) and len(self.points) > 2 and abs(self.points.mean()) < 0.1:
+            # FSK passes through the points of PSK too, but by steps that repeat, or that are all of one size.
+            steps = windows[:, 1:] * np.conj(windows[:, :-1])
+            pattern = np.maximum(_predictability(steps[:, 1:], (1,)), _predictability(windows**2, (1,)))
+            strongest = np.maximum(strongest, 2 * pattern - 0.2)
+        return np.repeat(np.clip(1.15 * (1 - strongest) - 0.1, 0, 1) ** 2, 16)[: -(-len(decided) // BLOCK)]
+
+    @property
+    def novel_share(self) -> float:
+        """How much of the gain comes from unpredictable symbols."""
+        return float(self.gains @ self.novelty / max(self.gain, 1))
 
     def refined(self, rounds: int = 2) -> "Eye":
         """Improve equaliser, gain, phase, offset and noise power on soft decisions."""
@@ -126,7 +152,10 @@ class Eye:
         if self.active.sum() < 4 * BLOCK:
             return eye
         for _ in range(rounds):
-            eye = eye._tracked()._equalised(self.novelty)
+            tracked = eye._tracked()
+            eye = tracked._equalised(self.novelty)
+            if power(eye.symbols - tracked.symbols) @ self.active < 0.02 * (eye.variance @ self.active):
+                break
         eye = eye._tracked()
         # An equaliser can also get a clean eye by filtering the data away and keeping a carrier.
         return eye if eye.novelty.sum() > self.novelty.sum() / 2 or not self.score else self._tracked()
@@ -172,19 +201,27 @@ class Eye:
         between = self.between * (not self.staggered)
         # The carrier of a unipolar constellation is set aside, or boosting it would pass for equalising.
         middle = self.points.mean()
-        samples = np.pad(np.column_stack([self.symbols, between]).ravel() - middle, _TAPS)
-        windows = np.lib.stride_tricks.sliding_window_view(samples, 2 * _TAPS + 1)[::2]
+        samples = np.column_stack([self.symbols, between]).ravel() - middle
         # A preamble shows the channel at one frequency only, so data is preferred.
         telling = self.active & (np.repeat(novelty, BLOCK)[: len(self.active)] > 0.1)
         rows = np.flatnonzero(telling if telling.sum() > 8 * BLOCK else self.active)
-        rows = rows[:: len(rows) // 8192 + 1]
-        sent = posterior(self.symbols[rows], self.points, self.variance[rows]).mean - middle
-        inputs = windows[rows] / np.sqrt(self.variance[rows, None])
-        gram = (inputs.conj().T @ inputs).astype(np.result_type(inputs, np.float64))
-        gram += 1e-3 * np.trace(gram).real / len(gram) * np.eye(len(gram))
-        identity = np.arange(len(gram)) == _TAPS
-        shrink = 1 / (1 + self.variance[rows].mean() / np.var(self.points))
-        errors = (sent - shrink * (self.symbols[rows] - middle)) / np.sqrt(self.variance[rows])
-        taps = identity + np.linalg.solve(gram, inputs.conj().T @ errors) / shrink
-        symbols = np.convolve(samples, taps[::-1].astype(samples.dtype), "valid")[::2]
-        return replace(self, symbols=symbols + middle)
+        equaliser = Equaliser(samples, 2 * rows, _TAPS, np.repeat(1 / self.variance, 2))
+        symbols, variance = self.symbols[equaliser.positions // 2], self.variance[equaliser.positions // 2]
+        shrink = 1 / (1 + variance.mean() / np.var(self.points))
+        errors = posterior(symbols, self.points, variance).mean - middle - shrink * (symbols - middle)
+        weights = equaliser.identity + equaliser.solve(errors, 1e-3 * float(np.var(self.points))) / shrink
+        return replace(self, symbols=equaliser.filtered(weights)[::2] + middle)
+
+
+def levelled(samples: Array, points: Array) -> tuple[Array, Array]:
+    """Symbols and midpoints, scaled so that the symbols have unit power. Uneven points need a longer look."""
+    window = int(32 + 1500 * np.var(power(points)) * min(len(points) / 16, 1))
+    powers = power(samples[::2])
+    local = smooth(powers, window)
+    if window > 64:
+        # A long window must not reach into the quiet beyond a burst's edge.
+        brief = smooth(powers, 8 if np.abs(points).min() > 0 else 24)
+        inside = (brief > 0.2 * smooth(powers * brief, window) / (smooth(brief, window) + 1e-30)) + np.float32(1e-4)
+        local = smooth(powers * inside, window) / smooth(inside, window)
+    scale = 1 / np.sqrt(np.maximum(local, 1e-9 * local.max(initial=0) + 1e-30))
+    return samples[::2] * scale, samples[1::2] * scale

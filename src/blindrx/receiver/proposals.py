@@ -5,7 +5,7 @@ from pathlib import Path
 import numpy as np
 
 from blindrx.arrays import Array
-from blindrx.filters import Waveform, flat_top, power
+from blindrx.filters import Waveform, flat_top, power, spectrogram
 from blindrx.modulation.classifier import classify_modulation, frame_length
 from blindrx.modulation.constellations import CONSTELLATIONS
 from blindrx.modulation.table import ANALOGUE, MODULATIONS, SAMPLES_PER_SYMBOL, UNKNOWN
@@ -37,10 +37,20 @@ def name_without_symbols(waveform: Waveform, model: str | Path) -> tuple[str, fl
     said = np.concatenate([_probabilities(waveform, center, width * scale, model) for scale in (6, 9, 14)])
     pooled = said.sum(axis=0) / max(len(said), 1)
     name = MODULATIONS[pooled.argmax()]
-    if name in (*ANALOGUE, "CW") and pooled.max() > _SURE:
+    plausible = name != "AM-DSB-SC" or _has_one_axis(waveform, center, width)
+    if name in (*ANALOGUE, "CW") and pooled.max() > _SURE and plausible:
         return name, float(pooled.max())
     # Voiced speech repeats at its pitch much as a cyclic prefix does, so the network is asked first.
     return ("OFDM", 1.0) if is_ofdm(waveform, spectrum.width) else (UNKNOWN, 0.0)
+
+
+def _has_one_axis(waveform: Waveform, center: float, width: float) -> bool:
+    """Whether the two sidebands mirror each other, so that most of the signal's square is one tone."""
+    samples = waveform.band(center, 1.2 * width, flat_top(width, 0.2 * width), 4 * width).samples
+    # Limited, or one high peak would pass for a tone.
+    squares = samples**2 / (power(samples) + np.median(power(samples)) + np.float32(1e-30))
+    tones = spectrogram(squares, 512, 256, 4).max(axis=1)
+    return bool(tones.sum() > 0.2 * spectrogram(np.abs(squares), 512, 256)[:, 0].sum())
 
 
 def _probabilities(waveform: Waveform, center: float, rate: float, model: str | Path) -> Array:

@@ -16,6 +16,8 @@ from blindrx.receiver.trial import Trial
 LEAST_SCORE = 40.0
 _LEAST_FURTHER_SCORE = 150.0
 """For a second emitter in the same band, since a preamble read at a wrong rate can score too."""
+_SPEECH_SCORE = 80.0
+"""Behind a discriminator, the pitch of AM speech passes for a symbol clock with scores up to this."""
 _MOST_EMITTERS = 4
 _EXPLAINED = 0.7
 """A block whose known emitters are on the air for this share of it is not searched for more."""
@@ -42,7 +44,9 @@ def receive(blocks: Iterable[Block], hints: Hints) -> list[Reception]:
             if trial.score >= least and len(emitters) < _MOST_EMITTERS and _is_new(trial, emitters, claimed):
                 emitters.append(Emitter(trial, [other for other in trials if _coincide(other, trial)]))
                 claimed = np.concatenate([claimed, emitters[-1].add(block)])
-    return list(filter(None, (emitter.reception(is_audio) for emitter in emitters)))
+    receptions = filter(None, (emitter.reception(is_audio) for emitter in emitters))
+    hinted = hints.modulation or hints.symbol_rate
+    return [r for r in receptions if hinted or r.reading.kind != "frequency" or r.score > _SPEECH_SCORE]
 
 
 def _probed(waveform: Waveform, hints: Hints) -> list[Emitter]:
@@ -73,7 +77,7 @@ def _coincide(one: Trial, other: Trial) -> bool:
 def _dithered(waveform: Waveform) -> Waveform:
     """At unit power, over fixed noise 80 dB down, so that digital silence is merely more noise."""
     peak = np.abs(waveform.samples.view(np.float32)).max(initial=0)
-    samples = np.nan_to_num(waveform.samples / peak) if 0 < peak < np.inf else np.zeros_like(waveform.samples)
+    samples = waveform.samples / peak if 0 < peak < np.inf else np.zeros_like(waveform.samples)
     level = np.sqrt(power(samples).mean(dtype=np.float64)) or 1.0
     noise = np.random.default_rng(0).random(len(samples.view(np.float32)), np.float32) - np.float32(0.5)
     return Waveform(samples / np.float32(level) + np.float32(3e-4) * noise.view(samples.dtype), waveform.rate)

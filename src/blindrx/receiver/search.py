@@ -1,41 +1,32 @@
 """Choose the reading, rate and modulation that explain a waveform best."""
 
 from collections.abc import Iterator
-
-import numpy as np
+from dataclasses import replace
 
 from blindrx.filters import Waveform
 from blindrx.hints import Hints
-from blindrx.modulation.constellations import CONSTELLATIONS, FSK_LEVELS, UNIPOLAR
+from blindrx.modulation.constellations import UNIPOLAR
 from blindrx.modulation.table import PI4
-from blindrx.receiver.proposals import proposed_constellations
+from blindrx.receiver.demodulation import channel, through_discriminator, without_echoes
+from blindrx.receiver.options import (
+    SAME_RATE,
+    USUAL,
+    distinct_rates,
+    likely_rates,
+    linear_reading,
+    modulations_for,
+    readings_of,
+)
 from blindrx.receiver.rates import FEWEST_SYMBOLS, Line, propose_rates, weak_staggered_rates
-from blindrx.receiver.readings import Reading, through_discriminator
-from blindrx.receiver.spectrum import Spectrum
+from blindrx.receiver.readings import Reading
+from blindrx.receiver.spectrum import Spectrum, cyclic_center
 from blindrx.receiver.trial import Trial, try_reading
 
 CONVINCING = 600.0
 """A score in nats that an excerpt of noise, idle pattern or wrongly read signal was not seen to reach."""
-_MOST_RATES = 24
-_SAME_RATE = 0.003
 _FINALISTS = 3
-_DISCRIMINATOR_WIDTHS = (0.6, 1.0, 1.8)
-"""Half-widths of the filter before a discriminator, in symbol rates."""
 _THOROUGH_RATES = 2
 """This many of the strongest rates are also tried with rarer modulations."""
-_USUAL = {
-    "level": ("2FSK",),
-    "frequency": ("2FSK",),
-    "envelope": ("OOK",),
-    "linear": ("BPSK", "QPSK"),
-    "staggered": ("OQPSK",),
-}
-_POSSIBLE = {
-    **_USUAL,
-    **dict.fromkeys(("level", "frequency"), (*FSK_LEVELS, "GMSK")),
-    "linear": (*CONSTELLATIONS, PI4),
-    "staggered": ("OQPSK", "GMSK"),
-}
 
 
 def rank_readings(waveform: Waveform, hints: Hints) -> list[Trial]:
@@ -58,32 +49,111 @@ def _explains_away(trial: Trial, best: Trial) -> bool:
     if (mine.kind, theirs.kind) == ("frequency", "level"):
         # Tones an octave apart look like Manchester levels at twice the rate. But true levels fit far better.
         return abs(2 * mine.rate / theirs.rate - 1) < 0.01 and trial.score > 0.7 * best.score
+    if abs(mine.rate / theirs.rate - 1) >= 0.01:
+        return False
+    if (trial.result.modulation, theirs.kind) == ("BPSK", "frequency"):
+        # Each reversal of BPSK is a spike behind a discriminator, which makes two levels.
+        return trial.result.eye.gain > best.result.eye.gain and trial.score > 0.1 * best.score
+    if (mine.kind, theirs.kind) == ("frequency", "envelope"):
+        # A channel that favours one tone keys the envelope too.
+        return trial.score > 0.3 * best.score
     # Any coherent keying of the amplitude has a keyed envelope.
     coherent = mine.kind == "linear" and trial.result.modulation in UNIPOLAR and trial.score > 0.2 * best.score
-    return theirs.kind == "envelope" and coherent and abs(mine.rate / theirs.rate - 1) < 0.01
+    return theirs.kind == "envelope" and coherent
+
+
+def _top_score(trials: list[Trial]) -> float:
+    return max((trial.score for trial in trials), default=0)
 
 
 def _ranked(waveform: Waveform, hints: Hints, outer: tuple[float, float] | None) -> list[Trial]:
     source = through_discriminator(waveform, outer)
     trials: list[Trial] = []
-    for rank, (line, features) in enumerate(_rates(source, hints, outer is not None)):
+    for rank, (line, features) in enumerate(likely_rates(source, hints, outer is not None)):
         if not _worth_trying(line.rate, rank, trials):
             continue
         excerpt = source.excerpt(line.start, line.stop)
         if excerpt.duration * line.rate >= FEWEST_SYMBOLS:
-            for reading in _readings(excerpt, line.rate, features, rank < _THOROUGH_RATES):
-                if names := _modulations(excerpt, reading, hints, rank < _THOROUGH_RATES, outer is not None):
+            thorough, first = rank < _THOROUGH_RATES, len(trials)
+            for reading in readings_of(excerpt, line.rate, features):
+                if names := modulations_for(excerpt, reading, hints, thorough, outer is not None):
                     trials += filter(None, [try_reading(excerpt, reading, names, line, line.start)])
-    if max((trial.score for trial in trials), default=0) < CONVINCING:
+            if thorough and outer is None and features != {"level"} and _worth_equalising(line, trials):
+                trials[first:] = _with_equalisers(excerpt, line, trials[first:], hints)
+    if _top_score(trials) < CONVINCING:
         # An excerpt can fall on a long preamble, and a weak signal needs all its symbols.
         again = (try_reading(source, t.result.reading, t.contenders, t.line, 0) for t in _finalists(trials))
         trials = list(filter(None, again))
     unhinted = hints.symbol_rate is None and hints.modulation in (None, "OQPSK")
-    if unhinted and not (outer or source.is_real) and max((trial.score for trial in trials), default=0) < CONVINCING:
+    if unhinted and not (outer or source.is_real) and _top_score(trials) < CONVINCING:
         for line in weak_staggered_rates(source):
             reading = Reading("staggered", line.rate, Spectrum.of(source, line.rate / 32).center(0.3 * line.rate))
-            trials += filter(None, [try_reading(source, reading, _USUAL["staggered"], line, 0)])
+            trials += filter(None, [try_reading(source, reading, USUAL["staggered"], line, 0)])
+    if not (outer or source.is_real or hints.symbol_rate) and _top_score(trials) < CONVINCING / 3:
+        trials += _behind_echoes(source, hints)
     return sorted((trial.behind(outer) for trial in trials), key=lambda trial: -trial.score)
+
+
+def _behind_echoes(waveform: Waveform, hints: Hints) -> Iterator[Trial]:
+    """Echoes can hide the clock of FSK altogether, but can be undone without it."""
+    waveform = waveform.excerpt(0, 2**15 / waveform.rate)
+    spectrum = Spectrum.of(waveform, waveform.rate / 256)
+    center, width = spectrum.center(spectrum.width), spectrum.width
+    lines = propose_rates(without_echoes(channel(waveform, center, width)))
+    for line, _ in distinct_rates([line for line in lines if line.feature == "frequency"])[:1]:
+        reading = Reading("frequency", line.rate, center, max(0.7 * width, 0.6 * line.rate), equalised=True)
+        if names := modulations_for(waveform, reading, hints, True, False):
+            yield from filter(None, [try_reading(waveform, reading, names, line, 0)])
+
+
+def _worth_equalising(line: Line, trials: list[Trial]) -> bool:
+    """Unless another rate is convincing already."""
+    best = max(trials, key=lambda trial: trial.score, default=None)
+    return best is None or best.line is line or best.score < CONVINCING
+
+
+def _with_equalisers(excerpt: Waveform, line: Line, trials: list[Trial], hints: Hints) -> list[Trial]:
+    """The trials of one rate, and the equalised readings that do better than they."""
+    best = max(trials, key=lambda trial: trial.score, default=None)
+    if best and best.score and best.result.reading.kind == "level":
+        return trials  # To an equaliser, levels are a constellation on a carrier at 0 Hz.
+    settled = best.result if best and best.score > CONVINCING and best.is_clear else None
+    if settled and settled.modulation in UNIPOLAR:
+        return trials
+    spectrum = Spectrum.of(excerpt, line.rate / 32)
+    for kind in ("linear", "frequency"):
+        plain = [other for other in trials if other.result.reading.kind == kind and other.score]
+        if kind == "linear":
+            reading = _linear_behind_echoes(excerpt, line.rate, spectrum, plain)
+        else:
+            width = max(0.7 * spectrum.width, 0.6 * line.rate)
+            reading = Reading("frequency", line.rate, spectrum.center(width), width, equalised=True)
+        names = modulations_for(excerpt, reading, hints, True, False)
+        if settled and (kind == "frequency" or settled.reading.kind == "linear"):
+            names = (settled.modulation,) if names and settled.reading.kind == kind else ()
+        if not names or (excerpt.is_real and kind == "frequency"):
+            continue
+        trial = try_reading(excerpt, reading, names, line, line.start)
+        if trial and trial.score and all(_improves(trial, other) for other in plain):
+            trials = [trial, *(other for other in trials if other.result.reading.kind != kind)]
+    return trials
+
+
+def _linear_behind_echoes(excerpt: Waveform, rate: float, spectrum: Spectrum, plain: list[Trial]) -> Reading:
+    reading = plain[0].result.reading if plain else linear_reading(excerpt, rate, spectrum.center(0.5 * rate))
+    if reading.centred:
+        return replace(reading, equalised=True)
+    # A tilted spectrum makes pi/4-DQPSK of QPSK, and so a wrong carrier.
+    known = [other.result.frequency for other in plain if other.result.modulation != PI4]
+    return Reading("linear", rate, known[0] if known else cyclic_center(excerpt, rate, spectrum), equalised=True)
+
+
+def _improves(equalised: Trial, plain: Trial) -> bool:
+    """A still channel is the narrower assumption, but it tells dense constellations apart far better."""
+    mine, theirs = equalised.result, plain.result
+    settled = plain.lead > (CONVINCING / 3 if mine.modulation == theirs.modulation else 40 + 2 * equalised.lead)
+    margin = 1.2 if len(mine.eye.points) <= 4 else 1.1 if settled else 0.97
+    return mine.eye.gain > margin * theirs.eye.gain and mine.eye.score > 0.8 * theirs.eye.score
 
 
 def _worth_trying(rate: float, rank: int, trials: list[Trial]) -> bool:
@@ -92,37 +162,7 @@ def _worth_trying(rate: float, rank: int, trials: list[Trial]) -> bool:
     if best is None or best.score < CONVINCING or rank < (4 if best.score > 2 * CONVINCING else 8):
         return True
     ratio = best.line.rate / rate
-    return 1.5 < ratio < 4.5 and abs(ratio / round(ratio) - 1) < _SAME_RATE
-
-
-def _rates(waveform: Waveform, hints: Hints, subcarrier: bool) -> list[tuple[Line, set[str]]]:
-    if hints.symbol_rate is None:
-        lines = [line for line in propose_rates(waveform) if not subcarrier or line.feature != "level"]
-        return _distinct(lines)[: 3 if subcarrier else _MOST_RATES]
-    # A staggered reading counts I and Q, so OQPSK's line is at twice its symbol rate.
-    found = []
-    for multiple in (2,) if hints.modulation == "OQPSK" else (1,) if hints.modulation else (1, 2):
-        rate = multiple * hints.symbol_rate
-        near = (line for line in propose_rates(waveform, rate) if abs(line.rate / rate - 1) < 0.015)
-        features = {"square", *(["envelope", *["level"] * waveform.is_real] if multiple == 1 else [])}
-        found.append((next(near, Line(rate, 0, "hint", 0, waveform.duration)), features))
-    return found
-
-
-def _modulations(
-    excerpt: Waveform, reading: Reading, hints: Hints, thorough: bool, subcarrier: bool
-) -> tuple[str, ...]:
-    """Which to try under this reading. None, if the hints rule the reading out."""
-    kind, given = reading.kind, hints.modulation
-    from_fm = subcarrier or hints.input_kind == "fm"
-    if (kind == "level" and (subcarrier or hints.input_kind == "ssb")) or (from_fm and kind in ("linear", "envelope")):
-        return ()
-    if given is not None:
-        stand_in = "OQPSK" if kind == "staggered" else {"GMSK": "2FSK", PI4: "QPSK"}.get(given, given)
-        return (stand_in,) if given in _POSSIBLE[kind] else ()
-    if thorough and kind == "linear":
-        return tuple(dict.fromkeys(_USUAL[kind] + proposed_constellations(excerpt, reading, hints.model)))
-    return tuple(FSK_LEVELS) if thorough and kind in ("level", "frequency") else _USUAL[kind]
+    return 1.5 < ratio < 4.5 and abs(ratio / round(ratio) - 1) < SAME_RATE
 
 
 def _finalists(trials: list[Trial]) -> list[Trial]:
@@ -133,45 +173,3 @@ def _finalists(trials: list[Trial]) -> list[Trial]:
         if trial.result.eye.gain > 0:
             best.setdefault((trial.result.reading.kind, trial.line), trial)
     return [t for rank, t in enumerate(best.values()) if (rank < _FINALISTS and t.score) or t.line is strongest]
-
-
-def _distinct(lines: list[Line]) -> list[tuple[Line, set[str]]]:
-    """The strongest line at each rate, with all the features that show that rate. Likeliest first."""
-    kept: list[tuple[Line, set[str]]] = []
-    for line in lines:
-        for first, features in kept:
-            if abs(line.rate / first.rate - 1) < _SAME_RATE:
-                features.add(line.feature)
-                break
-        else:
-            kept.append((line, {line.feature}))
-    rates, strengths = np.array([[line.rate, line.strength] for line, _ in kept]).reshape(-1, 2).T
-    # Sharp pulses have lines at many multiples of their rate, often stronger than the first.
-    ratios = rates / rates[:, None]
-    multiples = (np.abs(ratios / np.maximum(np.rint(ratios), 1) - 1) < _SAME_RATE / 2) & (ratios < 16.5)
-    pooled = np.minimum(multiples @ strengths, 8 * strengths) + strengths
-    return [kept[index] for index in np.argsort(-pooled, kind="stable")]
-
-
-def _readings(excerpt: Waveform, rate: float, features: set[str], thorough: bool) -> Iterator[Reading]:
-    if "level" in features:
-        yield Reading("level", rate)
-    if features == {"level"}:
-        return
-    spectrum = Spectrum.of(excerpt, rate / 32)
-    center = spectrum.center(0.5 * rate)
-    if "square" in features:
-        yield Reading("staggered", rate, center)
-    if features & {"envelope", "frequency"}:
-        yield Reading("linear", rate, center)
-        if thorough:
-            yield Reading("linear", rate, center, equalised=True)
-        widths = np.multiply(_DISCRIMINATOR_WIDTHS, rate).tolist()
-        if not excerpt.is_real and spectrum.width > 2 * widths[-1]:
-            widths.append(0.7 * spectrum.width)
-        for width in widths:
-            yield Reading("frequency", rate, spectrum.center(width), width)
-    if "envelope" in features and not excerpt.is_real:
-        # The filter takes in the whole signal, or one tone of FSK would pass for a keyed carrier.
-        width = max(rate, 0.7 * spectrum.width)
-        yield Reading("envelope", rate, spectrum.center(width), width)

@@ -4,9 +4,10 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
+from scipy import fft
 
 from blindrx.arrays import Array
-from blindrx.filters import Waveform, smooth, spectrogram
+from blindrx.filters import Waveform, phasor, power, short_spectra, smooth, spectrogram
 
 
 @dataclass(frozen=True, eq=False)
@@ -85,3 +86,24 @@ class Spectrum:
             self.frequencies[quiet & side] for side in (self.frequencies < center, self.frequencies > center)
         )
         return float(above.min(initial=self.frequencies[-1]) - below.max(initial=self.frequencies[0]))
+
+
+def cyclic_center(waveform: Waveform, rate: float, spectrum: Spectrum) -> float:
+    """The middle of a linear signal, however multipath has tilted its spectrum.
+
+    Frequencies one symbol rate apart carry the same data. The middle lies between the pairs that agree best.
+    """
+    size, rough = round(32 * waveform.rate / rate), spectrum.center(0.5 * rate)
+    if waveform.is_real or len(waveform.samples) < 4 * size:
+        return rough
+    shift, hop = phasor(np.arange(len(waveform.samples)) * (rate / 2 / waveform.rate)), size // 4
+    upper, lower = (short_spectra(waveform.samples * turn, size, hop) for turn in (np.conj(shift), shift))
+    weights = 1 / (power(upper).mean(axis=1) + np.float32(1e-9))
+    levels = (weights @ power(upper)) * (weights @ power(lower)) + 1e-30
+    # The rate is known only roughly, so the products are summed along each nearby one.
+    sums = fft.fft(upper * np.conj(lower) * weights[:, None], 4 * fft.next_fast_len(len(upper)), axis=0)
+    coherence = np.maximum(power(sums[np.abs(fft.fftfreq(len(sums))) < 0.03]) / levels - 8 / len(upper), 1e-9)
+    information = -np.log(1 - 0.98 * coherence[coherence.sum(axis=1).argmax()]) * levels**0.4
+    # In a stop band, the ends of a burst agree with themselves at every frequency.
+    information *= np.abs(fft.fftfreq(size, 1 / waveform.rate) - rough) < 0.8 * rate + waveform.rate / size
+    return float(np.angle(information @ phasor(np.arange(size) / size))) / (2 * np.pi) * waveform.rate

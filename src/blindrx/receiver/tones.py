@@ -1,11 +1,13 @@
 """Following the phase of a weak, drifting tone. Symbol clocks and carriers are both found this way."""
 
 from dataclasses import dataclass
+from functools import cache
 
 import numpy as np
+from scipy import fft
 
 from blindrx.arrays import Array
-from blindrx.filters import phasor, smooth, spectrogram
+from blindrx.filters import phasor, power, smooth, spectrogram
 from blindrx.jit import kernel
 
 _FRAMES = (256, 1024, 4096)
@@ -17,6 +19,8 @@ _DRIFT_COST, _JUMP_COST = 1.5, 14.0
 """For moving by one bin, or to anywhere, between frames; in units of a noise bin's mean power."""
 _CLEAR = 10.0
 """A frame's tone-to-noise ratio above which the tone is surely there."""
+_SWEEP_FRAME = 2048
+_DRIFTS = np.arange(-63, 64, 3) / _SWEEP_FRAME**2
 
 
 @dataclass(frozen=True)
@@ -65,6 +69,22 @@ def track_tone(z: Array, reach: float, snr: float, shortest: int, *, steady: boo
     angles = np.angle(mean) / np.float32(2 * np.pi)
     angles -= np.cumsum(np.rint(np.diff(angles, prepend=angles[:1])))
     return Tone(trend + angles, trend)
+
+
+def steady_drift(z: Array) -> float:
+    """How fast a faint tone's frequency changes in the middle of `z`, in cycles per sample squared.
+
+    It is 0 unless taking that drift off makes the tone clear, and much clearer than it was.
+    """
+    middle = z[max(len(z) - _SWEEP_FRAME, 0) // 2 :][:_SWEEP_FRAME]
+    peaks = power(fft.fft(middle * _sweeps()[:, : len(middle)], 2 * _SWEEP_FRAME)).max(axis=1)
+    clear = peaks.max() > max(2 * _CLEAR * power(middle).sum(), 2 * peaks[_DRIFTS == 0].item())
+    return float(_DRIFTS[peaks.argmax()]) if clear else 0.0
+
+
+@cache
+def _sweeps() -> Array:
+    return phasor(np.outer(_DRIFTS, np.arange(_SWEEP_FRAME) ** 2 / -2))
 
 
 def _frequency_path(z: Array, size: int, reach: float, steady: bool) -> tuple[Array, Array]:

@@ -38,8 +38,11 @@ def retuned(waveform: Waveform, center: float, reach: float, track: Track | None
     return Waveform(wide.samples * phasor(-moving), wide.rate), 0.0
 
 
-def ridge(waveform: Waveform, center: float, width: float) -> Track | None:
-    """Where a band of this width is strongest at each time, or None if that stays near `center`."""
+def ridge(waveform: Waveform, center: float, width: float, centred: bool) -> Track | None:
+    """Where a band of this width is strongest at each time, or None if that stays near `center`.
+
+    Beside a carrier known to be `centred`, a ridge that holds still is only a tilt of the spectrum.
+    """
     size = 1 << int(np.clip(np.log2(16 * waveform.rate / width), 4, 16))
     frames = max(round(_FRAME_SYMBOLS * waveform.rate / width / size), 1)
     if len(waveform.samples) < 4 * frames * size:
@@ -60,6 +63,8 @@ def ridge(waveform: Waveform, center: float, width: float) -> Track | None:
         return None
     weights = (heights / heights.max() + np.float32(1e-3)) * (clear + np.float32(1e-6))
     followed = (smooth(peaks * weights, 4) / smooth(weights, 4))[clear]
+    if centred and np.ptp(followed) < 0.2 * width and abs(followed[0] - center) < width / 2:
+        return None
     # Fine steps, since a carrier tracker cannot follow jumps in frequency.
     edges = np.linspace(0, waveform.duration, 16 * len(peaks) + 1)
     path = np.interp(edges[1:], (np.flatnonzero(clear) + 0.5) * frames * size / waveform.rate, followed)
