@@ -28,10 +28,12 @@ def main() -> None:
     soft = code_frames("test", frames_per_cell=20).frames
     for model in ("likelihood", "hmt-net"):
         report(model, len(soft), lambda model=model: classify_code(soft, model))
+        report(f"{model}, singly", 50, lambda model=model: [classify_code(soft[i : i + 1], model) for i in range(50)])
     names, snr_db = np.repeat(RADIOML_CLASSES, 96), np.resize([0, 10, 20, 30], 24 * 96)
     frames = modulation_frames(names, snr_db, 1024, rng)
     report("simulator", len(frames), lambda: modulation_frames(names, snr_db, 1024, rng))
     report("default", len(frames), lambda: classify_modulation(frames))
+    report("default, singly", 48, lambda: [classify_modulation(frames[i : i + 1]) for i in range(0, len(frames), 48)])
     report("default, network alone", len(frames), lambda: classify_modulation(frames, verify=False))
     # Speed does not depend on the weights, so the paper's model is timed untrained, through the same call.
     description = {

@@ -1,10 +1,14 @@
 """The whole chain: beside gr-satellites, on long and large inputs, and from a cold start.
 
-python benchmarks/receiver.py peer RECORDINGS_FOLDER
-python benchmarks/receiver.py scaling | large | start | archive
+python benchmarks/receiver.py peer | stages RECORDINGS_FOLDER
+python benchmarks/receiver.py scaling | large | start | archive | training
 """
 
+import compileall
+import cProfile
+import json
 import os
+import pstats
 import subprocess
 import sys
 import tempfile
@@ -59,14 +63,35 @@ def peer(folder: Path, recordings: str) -> None:
     path = Path(recordings, "lilacsat1.wav")
     (folder / "sat.yml").write_text(SATELLITE)
     told = ["gr_satellites", folder / "sat.yml", "--wavfile", path, "--samp_rate", 48000]
-    theirs = min(measure(*told, GR_SATELLITES_SUBMIT_TLM="0", HOME=str(folder))[0] for _ in range(3))
-    whole = min(ours("analyze", path)[0] for _ in range(3))
+    theirs = min(measure(*told, GR_SATELLITES_SUBMIT_TLM="0", HOME=str(folder))[0] for _ in range(7))
+    whole = min(ours("analyze", path)[0] for _ in range(7))
     times = []
-    for _ in range(4):
+    for _ in range(8):
         started = time.perf_counter()
         blindrx.analyze(path)
         times.append(time.perf_counter() - started)
     print(f"gr_satellites {theirs:.2f} s; blindrx warm {min(times):.2f} s, as a command {whole:.2f} s")
+
+
+def stages(_: Path, recordings: str) -> None:
+    """Shares of the warm time, over all the recordings that are audio and on the peer's alone."""
+    names = ("find_bands", "rank_readings", "add", "find_code", "decode", "find_frames")
+    for paths in (sorted(Path(recordings).glob("*.wav")), [Path(recordings, "lilacsat1.wav")]):
+        with cProfile.Profile() as profile:
+            audio = sum(blindrx.analyze(path).recording.length for path in paths)
+        seconds = dict.fromkeys(("analyze", *names), 0.0)
+        for (file, _, name), (*_, total, _) in pstats.Stats(profile).stats.items():
+            if name in seconds and "blindrx" in file:
+                seconds[name] = max(seconds[name], total)
+        shares = ", ".join(f"{name} {seconds[name] / seconds['analyze']:.0%}" for name in names)
+        print(f"{len(paths)} files, {audio:,} samples, {seconds['analyze']:.1f} s: {shares}")
+
+
+def training(folder: Path) -> None:
+    for model in ("hmt-net", "compact"):
+        ours("train", model, "--minutes", 0.5, "--out", folder / model)
+        metrics = json.loads((folder / model / "metrics.json").read_text())
+        print(f"Training {model}: {metrics['frames'] / metrics['seconds']:,.0f} frames per second, with validation")
 
 
 def scaling(folder: Path) -> None:
@@ -114,5 +139,7 @@ def archive(folder: Path) -> None:
 
 
 if __name__ == "__main__":
+    # As pip does on any install but an editable one.
+    compileall.compile_dir(Path(blindrx.__file__).parent, quiet=1)
     with tempfile.TemporaryDirectory() as scratch:
         globals()[sys.argv[1]](Path(scratch), *sys.argv[2:])

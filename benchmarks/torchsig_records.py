@@ -55,17 +55,22 @@ def records(name: str, count: int, seed: int) -> list[tuple[np.ndarray, float]]:
     return [(record.data, record.component_signals[0].snr_db) for record in drawn]
 
 
+def answer(samples: np.ndarray) -> tuple[str, float]:
+    signals = blindrx.analyze(samples, 1e7, code="none").signals
+    return (signals[0].modulation.replace("GMSK", "2FSK"), signals[0].confidence) if signals else ("nothing", 0)
+
+
 def main(count: int = 10, seed: int = 0) -> None:
-    right = 0
+    right = unknown = misled = 0
     for number, (name, truth) in enumerate(CLASSES.items()):
-        found = (
-            blindrx.analyze(samples, 1e7, code="none").signals
-            for samples, _ in records(name, count, 100 * seed + number)
-        )
-        said = Counter(signals[0].modulation.replace("GMSK", "2FSK") if signals else "nothing" for signals in found)
+        answers = [answer(samples) for samples, _ in records(name, count, 100 * seed + number)]
+        said = Counter(modulation for modulation, _ in answers)
         right += said[truth]
+        unknown += said["unknown"] + said["nothing"]
+        misled += sum(modulation != truth and confidence > 0.9 for modulation, confidence in answers)
         print(name, dict(said.most_common()), flush=True)
-    print(f"{right} of {count * len(CLASSES)} named right: {right / count / len(CLASSES):.0%}")
+    print(f"{right} of {count * len(CLASSES)} named right: {right / count / len(CLASSES):.0%}; {unknown} unknown")
+    print(f"{misled} wrong with a confidence over 0.9")
 
 
 if __name__ == "__main__":
