@@ -6,16 +6,14 @@ import numpy as np
 
 from blindrx.arrays import Array
 from blindrx.detection.baseband import Block
-from blindrx.filters import Waveform
 from blindrx.modulation.table import PI4
 from blindrx.receiver.carrier import harmonic
 from blindrx.receiver.confidence import standing
-from blindrx.receiver.demodulation import demodulate, through_discriminator
 from blindrx.receiver.eye import BLOCK, Eye
+from blindrx.receiver.following import demodulate_all
 from blindrx.receiver.look import Look, look_at
 from blindrx.receiver.readings import Demodulation, Reading
 from blindrx.receiver.trial import Trial
-from blindrx.receiver.tuning import Track, ridge
 from blindrx.receiver.views import RunnerUp, Views
 from blindrx.regimes import best_regimes, runs
 from blindrx.spool import Spool
@@ -61,7 +59,7 @@ class Emitter:
 
     def add(self, block: Block) -> Array:
         """Demodulate a block and keep its bursts. Returns their starts and stops within the block, (N, 2)."""
-        result = _demodulate_all(block.waveform, self.reading, self.modulation)
+        result = demodulate_all(block.waveform, self.reading, self.modulation)
         spans = _burst_spans(result.eye) if result else []
         if result is None or not spans:
             self._tail = None
@@ -142,38 +140,6 @@ class Emitter:
             bursts=tuple((float(start), float(stop), int(symbols)) for start, stop, symbols in self._bursts),
             views=replace(views, track=np.concatenate(self._track, axis=1) if has_carrier else None),
         )
-
-
-def _demodulate_all(waveform: Waveform, reading: Reading, modulation: str) -> Demodulation | None:
-    """A moving signal is followed roughly by its spectrum, and then exactly by the carrier found that way."""
-    source = through_discriminator(waveform, reading.outer)
-    width = max(2 * reading.half_width, reading.rate / (2 if reading.kind == "staggered" else 1))
-    rough = None if reading.kind == "level" else ridge(source, reading.center, width, reading.centred)
-    inner = replace(reading, outer=None, centred=reading.centred and not rough)
-
-    def attempt(track: Track | None) -> list[Demodulation]:
-        return list(demodulate(source, inner, [modulation], track, turning=modulation == PI4))
-
-    results = attempt(None)
-    if rough:
-        results += attempt(rough)
-    result = max(results, key=lambda option: option.eye.gain, default=None)
-    if result and reading.kind in ("level", "frequency") and _has_weak_parts(result.eye):
-        # A discriminator's noise rises with frequency, so weak bursts do better behind a narrower filter.
-        inner = replace(inner, cutoff=0.52)
-        result = max(
-            [result, *attempt(rough if result is not results[0] else None)], key=lambda option: option.eye.score
-        )
-    if result and reading.is_coherent and result.eye.active[1:].any():
-        shift = np.diff(result.carrier)[result.eye.active[1:]] - reading.center / reading.rate
-        if np.quantile(np.abs(shift), 0.95) > 0.08 / len(result.eye.points):
-            result = max([result, *attempt(Track(result.times, result.carrier))], key=lambda option: option.eye.gain)
-    return result and replace(result, reading=reading, eye=result.eye.grown())
-
-
-def _has_weak_parts(eye: Eye) -> bool:
-    """Whether a fifth of the clocked data is weak enough to have errors."""
-    return bool(eye.clocked.any() and np.quantile(eye.variance[::BLOCK][eye.clocked], 0.8) > 0.08)
 
 
 def _burst_spans(eye: Eye) -> list[tuple[int, int]]:

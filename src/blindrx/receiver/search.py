@@ -1,13 +1,15 @@
 """Choose the reading, rate and modulation that explain a waveform best."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import replace
+from functools import partial
 
 from blindrx.filters import Waveform
 from blindrx.hints import Hints
 from blindrx.modulation.constellations import UNIPOLAR
 from blindrx.modulation.table import PI4
 from blindrx.receiver.demodulation import channel, through_discriminator, without_echoes
+from blindrx.receiver.following import confirms
 from blindrx.receiver.options import (
     SAME_RATE,
     USUAL,
@@ -19,8 +21,10 @@ from blindrx.receiver.options import (
 )
 from blindrx.receiver.rates import FEWEST_SYMBOLS, Line, propose_rates, weak_staggered_rates
 from blindrx.receiver.readings import Reading
+from blindrx.receiver.ridge import Ridge
 from blindrx.receiver.spectrum import Spectrum, cyclic_center
 from blindrx.receiver.trial import Trial, try_reading
+from blindrx.receiver.tuning import steadied
 
 CONVINCING = 600.0
 """A score in nats that an excerpt of noise, idle pattern or wrongly read signal was not seen to reach."""
@@ -74,12 +78,10 @@ def _ranked(waveform: Waveform, hints: Hints, outer: tuple[float, float] | None)
             continue
         excerpt = source.excerpt(line.start, line.stop)
         if excerpt.duration * line.rate >= FEWEST_SYMBOLS:
-            thorough, first = rank < _THOROUGH_RATES, len(trials)
-            for reading in readings_of(excerpt, line.rate, features):
-                if names := modulations_for(excerpt, reading, hints, thorough, outer is not None):
-                    trials += filter(None, [try_reading(excerpt, reading, names, line, line.start)])
-            if thorough and outer is None and features != {"level"} and _worth_equalising(line, trials):
-                trials[first:] = _with_equalisers(excerpt, line, trials[first:], hints)
+            thorough, subcarrier = rank < _THOROUGH_RATES, outer is not None
+            read = partial(_read, line=line, hints=hints, thorough=thorough, subcarrier=subcarrier, others=trials)
+            found = _along_sweep(excerpt, line.rate, partial(read, features=features - {"level"})) if thorough else []
+            trials += found + read(excerpt, features & {"level"} if found else features)
     if _top_score(trials) < CONVINCING:
         # An excerpt can fall on a long preamble, and a weak signal needs all its symbols.
         again = (try_reading(source, t.result.reading, t.contenders, t.line, 0) for t in _finalists(trials))
@@ -92,6 +94,35 @@ def _ranked(waveform: Waveform, hints: Hints, outer: tuple[float, float] | None)
     if not (outer or source.is_real or hints.symbol_rate) and _top_score(trials) < CONVINCING / 3:
         trials += _behind_echoes(source, hints)
     return sorted((trial.behind(outer) for trial in trials), key=lambda trial: -trial.score)
+
+
+def _read(
+    excerpt: Waveform,
+    features: set[str],
+    line: Line,
+    hints: Hints,
+    thorough: bool,
+    subcarrier: bool,
+    others: list[Trial],
+) -> list[Trial]:
+    """The trials of one rate."""
+    trials: list[Trial] = []
+    for reading in readings_of(excerpt, line.rate, features):
+        if names := modulations_for(excerpt, reading, hints, thorough, subcarrier):
+            trials += filter(None, [try_reading(excerpt, reading, names, line, line.start)])
+    if thorough and not subcarrier and features - {"level"} and _worth_equalising(line, others + trials):
+        return _with_equalisers(excerpt, line, trials, hints)
+    return trials
+
+
+def _along_sweep(excerpt: Waveform, rate: float, read: Callable[[Waveform], list[Trial]]) -> list[Trial]:
+    """What `read` finds once a sweep is taken off, if there is one and the best reading's carrier confirms it."""
+    ridge = Ridge.of(excerpt, Spectrum.of(excerpt, rate / 32).center(0.5 * rate), rate)
+    if (sweep := ridge and ridge.sweep()) is None:
+        return []
+    trials = read(steadied(excerpt, sweep, float(sweep.frequencies.mean())))
+    best = max(trials, key=lambda trial: trial.score, default=None)
+    return trials if best and best.score and confirms(best.result, sweep) else []
 
 
 def _behind_echoes(waveform: Waveform, hints: Hints) -> Iterator[Trial]:

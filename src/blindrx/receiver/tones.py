@@ -107,18 +107,26 @@ def _frequency_path(z: Array, size: int, reach: float, steady: bool) -> tuple[Ar
     path = max((_best_path(scores, s) for s in {0.0, slope}), key=lambda found: found[1])[0]
     left, peak, right = (np.log(ratios[rows, (path + step) % (2 * half)] + 1e-9) for step in (-1, 0, 1))
     fine = path - half + np.clip((right - left) / np.maximum(2 * (2 * peak - left - right), 1e-6), -1, 1)
-    # A drift past the edge of the spectrum carries on, but a jump lands inside it.
-    steps = np.diff(path, prepend=path[0])
-    turns = np.cumsum(np.rint(steps / bins) * (np.abs(steps) >= bins - 5))
-    fine -= bins * (turns - turns[np.maximum.accumulate(rows * ((np.abs(steps) + 5) % bins > 10))])
-    # Frames without the tone take their frequency from neighbours that have it, along the common drift.
     weights = np.minimum(np.exp(peak), 4 * _CLEAR) ** 2 + 1e-6
+    if 2 * half == bins:
+        fine = bins * _unwrapped(fine / bins, weights, 6 / bins)
+    # Frames without the tone take their frequency from neighbours that have it, along the common drift.
     moves = np.diff(fine)
     trusted = np.minimum(weights[1:], weights[:-1]) * (np.abs(moves - slope) < 2)
     drift, window = (0.0, 16) if steady else (float(trusted @ moves / (trusted.sum() + _CLEAR)), 2)
     level = smooth((fine - drift * rows) * weights, window) / smooth(weights, window)
     # One more frame at each end carries the drift on to the ends of the signal.
     return (np.pad(level, 1, "edge") + drift * np.arange(-1, len(level) + 1)) / bins, np.exp(peak)
+
+
+def _unwrapped(frequencies: Array, weights: Array, largest_step: float) -> Array:
+    """A drift past the edge of the spectrum carries on. Each stretch between jumps then lies nearest to the rest."""
+    unwrapped = np.unwrap(frequencies, period=1)
+    stretches = np.cumsum(np.abs(np.diff(unwrapped, prepend=unwrapped[0])) > largest_step)
+    means = np.bincount(stretches, weights * unwrapped) / np.bincount(stretches, weights)
+    usual = np.average(phasor(means[stretches]), weights=weights)
+    middle = np.angle(usual) / (2 * np.pi) if abs(usual) > 0.5 else 0
+    return np.asarray(unwrapped - np.rint(means - middle)[stretches])
 
 
 @kernel
