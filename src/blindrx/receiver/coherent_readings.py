@@ -37,7 +37,7 @@ def read_linear(
         turn *= _orientation(symbols * turn, name)
         halfway = turn * phasor(-np.gradient(carrier.trend) / 2)
         eye = Eye.fit(symbols * turn, between * halfway, points)
-        yield Demodulation(reading, name, eye, times, carrier.trend)
+        yield Demodulation(reading, name, eye, times, carrier.trend, jitter=carrier.cycles - carrier.trend)
 
 
 def read_equalised(

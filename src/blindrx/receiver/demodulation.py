@@ -65,5 +65,5 @@ def demodulate(
     else:
         results = iter([read_staggered(source, center, reading)])
     for result in results:
-        carrier = result.carrier + tuning(waveform, reading.center, track, result.times)
-        yield turned(replace(result, carrier=carrier), turning)
+        tuned = tuning(waveform, reading.center, track, result.times)
+        yield turned(replace(result, carrier=result.carrier + tuned, tuning=tuned), turning)

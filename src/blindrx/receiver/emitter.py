@@ -10,7 +10,7 @@ from blindrx.modulation.table import PI4
 from blindrx.receiver.carrier import harmonic
 from blindrx.receiver.confidence import standing
 from blindrx.receiver.eye import BLOCK, Eye
-from blindrx.receiver.following import demodulate_all
+from blindrx.receiver.following import Anchor, demodulate_all
 from blindrx.receiver.look import Look, look_at
 from blindrx.receiver.readings import Demodulation, Reading
 from blindrx.receiver.trial import Trial
@@ -45,7 +45,8 @@ class Reception:
 
 
 class Emitter:
-    def __init__(self, trial: Trial, rivals: list[Trial]) -> None:
+    def __init__(self, trial: Trial, rivals: list[Trial], start: float) -> None:
+        """`start` is the time, in the baseband, from which the trial counts."""
         self.reading, self.modulation = trial.result.reading, trial.result.modulation
         self._trial, self._rivals = trial, rivals
         self._symbols, self._variance = Spool(np.complex64), Spool(np.float32)
@@ -56,10 +57,12 @@ class Emitter:
         self._last = -np.inf
         self._tail: tuple[float, Array] | None = None
         self._look: Look | None = None
+        self._anchor = _anchor(trial.result, start + trial.start)
 
     def add(self, block: Block) -> Array:
         """Demodulate a block and keep its bursts. Returns their starts and stops within the block, (N, 2)."""
-        result = demodulate_all(block.waveform, self.reading, self.modulation)
+        anchor = self._anchor[0] - block.start, self._anchor[1]
+        result = demodulate_all(block.waveform, self.reading, self.modulation, anchor)
         spans = _burst_spans(result.eye) if result else []
         if result is None or not spans:
             self._tail = None
@@ -75,9 +78,8 @@ class Emitter:
             self._look = look_at(block.waveform, result, start, min(stop, start + 2**14))
         if self.reading.is_coherent:
             # The next block begins where this one's carrier ended.
-            near = slice(max(spans[-1][1] - 1024, spans[-1][0]), spans[-1][1])
-            center = np.diff(result.carrier[near][[0, -1]]) / np.diff(result.times[near][[0, -1]])
-            self.reading = replace(self.reading, center=float(center[0]))
+            self._anchor = _anchor(result, block.start, spans[-1][1])
+            self.reading = replace(self.reading, center=self._anchor[1])
         return np.asarray(result.times[np.array(spans) - [0, 1]])
 
     def _continued(self, symbols: Array, times: Array) -> Array:
@@ -140,6 +142,13 @@ class Emitter:
             bursts=tuple((float(start), float(stop), int(symbols)) for start, stop, symbols in self._bursts),
             views=replace(views, track=np.concatenate(self._track, axis=1) if has_carrier else None),
         )
+
+
+def _anchor(result: Demodulation, start: float, stop: int | None = None) -> Anchor:
+    """From the last sure symbols before the one at `stop`. The result's times count from `start`."""
+    sure = np.flatnonzero(result.eye.active[:stop][:-1])[-1024:]
+    cycles, seconds = (np.diff(values)[sure].sum() for values in (result.carrier, result.times))
+    return start + float(result.times[sure].mean()), float(cycles / seconds)
 
 
 def _burst_spans(eye: Eye) -> list[tuple[int, int]]:

@@ -1,5 +1,6 @@
-"""Demodulating a signal that may move: roughly by its spectrum, and then exactly by the carrier found that way."""
+"""Following a signal that moves: roughly by its spectrum, and then exactly by the carrier found that way."""
 
+from collections.abc import Callable
 from dataclasses import replace
 
 import numpy as np
@@ -8,58 +9,84 @@ from blindrx.filters import Waveform
 from blindrx.modulation.table import PI4
 from blindrx.receiver.demodulation import demodulate, through_discriminator
 from blindrx.receiver.eye import BLOCK, Eye
-from blindrx.receiver.pulse_marks import marked_center
 from blindrx.receiver.readings import Demodulation, Reading
 from blindrx.receiver.ridge import Ridge
+from blindrx.receiver.spectrum import Spectrum
+from blindrx.receiver.sweep import carrier_sweep, confirms, ridge_sweep
+from blindrx.receiver.trial import Trial, best_of, top_score
 from blindrx.receiver.tuning import Track, steadied
 
+_MOST_RETUNINGS = 4
+Anchor = tuple[float, float]
+"""A time, and the carrier's frequency then."""
 
-def demodulate_all(waveform: Waveform, reading: Reading, modulation: str) -> Demodulation | None:
+
+def followed(
+    waveform: Waveform, width: float, read: Callable[[Waveform, bool], list[Trial]], held: float | None = None
+) -> list[Trial]:
+    """What `read` finds. A sweep is taken off first, and `read` told so, if the best trial's carrier confirms it.
+
+    The signal then stays where it was at the time `held`, by default the middle.
+    """
+
+    def along(sweep: Track) -> list[Trial]:
+        moving = sweep.moved(-sweep.frequency_at(waveform.duration / 2 if held is None else held))
+        trials = read(steadied(waveform, moving), True)
+        return [replace(trial, result=trial.result.carried(moving)) for trial in trials]
+
+    sweep = ridge_sweep(Ridge.of(waveform, Spectrum.of(waveform, width / 32).center(0.5 * width), width))
+    trials = along(sweep) if sweep else []
+    best = best_of(trials)
+    if not (sweep and best and best.score and confirms(best.result, sweep)):
+        trials = read(waveform, False)
+        best = best_of(trials)
+    # A dense constellation shows only when the carrier holds very still.
+    dense = best.result if best and best.score and len(best.result.eye.points) > 8 else None
+    sweep = carrier_sweep(dense, waveform.duration) if dense else None
+    return max(trials, along(sweep), key=top_score) if sweep else trials
+
+
+def demodulate_all(waveform: Waveform, reading: Reading, modulation: str, anchor: Anchor) -> Demodulation | None:
     source = through_discriminator(waveform, reading.outer)
-    width = max(2 * reading.half_width, reading.rate / (2 if reading.kind == "staggered" else 1))
-    ridge = None if reading.kind == "level" else Ridge.of(source, reading.center, width)
+    ridge = None if reading.kind == "level" else Ridge.of(source, reading.center, reading.width)
+    # The search has placed the carrier, so the step nearest to the tuning is the right one.
+    inner = replace(reading, outer=None, centred=True)
 
-    def attempt(track: Track | None, **changes: float) -> Demodulation | None:
-        inner = replace(reading, outer=None, centred=reading.centred and not track, **changes)
-        return next(demodulate(source, inner, [modulation], track, turning=modulation == PI4), None)
+    def attempt(track: Track | None, way: Reading = inner) -> Demodulation | None:
+        return next(demodulate(source, way, [modulation], track, turning=modulation == PI4), None)
 
-    track = _on_carrier(source, reading, ridge.sweep()) if ridge and reading.is_coherent else None
+    track = ridge_sweep(ridge) if reading.is_coherent else None
+    if track and reading.centred and 0 <= anchor[0] <= source.duration:
+        # An echo moves the ridge aside.
+        track = track.moved(anchor[1] - track.frequency_at(anchor[0]))
     result = attempt(track) if track else None
-    if not (result and track and confirms(result, track, track)):
-        tracks = [None, *filter(None, [ridge and ridge.wander(reading.center, reading.centred)])]
+    if not (result and track and confirms(result, track)):
+        wander = ridge.wander(reading.center, reading.centred) if ridge else None
+        tracks = [None, wander] if wander else [None]
         track, result = max(((track, attempt(track)) for track in tracks), key=lambda pair: _gain(pair[1]))
     if result is None:
         return None
     if reading.kind in ("level", "frequency") and _has_weak_parts(result.eye):
         # A discriminator's noise rises with frequency, so weak bursts do better behind a narrower filter.
-        result = max(result, attempt(track, cutoff=0.52) or result, key=lambda option: option.eye.score)
-    if reading.is_coherent and result.eye.active[1:].any():
-        tuned = np.diff(track.at(result.times)) if track else reading.center / reading.rate
-        shift = (np.diff(result.carrier) - tuned)[result.eye.active[1:]]
-        if np.quantile(np.abs(shift), 0.95) > 0.08 / len(result.eye.points):
-            result = max(result, attempt(Track(result.times, result.carrier)) or result, key=_gain)
+        narrower = attempt(track, replace(inner, cutoff=0.52))
+        result = max(result, narrower or result, key=lambda option: option.eye.score)
+    for _ in range(_MOST_RETUNINGS):
+        before = result
+        if track := _closer_track(result, source.duration):
+            result = max(result, attempt(track) or result, key=_gain)
+        if result.eye.gain <= 1.1 * before.eye.gain:
+            break
     return replace(result, reading=reading, eye=result.eye.grown())
 
 
-def confirms(result: Demodulation, sweep: Track, tuned: Track | None = None) -> bool:
-    """Whether the carrier holds still once a sweep is taken off. Fading moves a spectrum too, but not the carrier.
-
-    `tuned` is the part of the result's carrier that the receiver's own tuning accounts for.
-    """
-    active = result.eye.active[1:]
-    if not result.reading.is_coherent or not active.any():
-        return False
-    left = np.diff(result.carrier - (tuned.at(result.times) if tuned else 0))[active]
-    taken = np.diff(sweep.at(result.times))[active]
-    return bool(np.abs(left - np.median(left)).mean() < 0.5 * np.abs(taken - np.median(taken)).mean())
-
-
-def _on_carrier(waveform: Waveform, reading: Reading, sweep: Track | None) -> Track | None:
-    """An echo moves the ridge aside. The pulse's marks say by how much."""
-    if sweep is None or not reading.centred:
-        return sweep
-    marked = marked_center(steadied(waveform, sweep, 0), reading.rate, 0)
-    return sweep.moved(marked or 0)
+def _closer_track(result: Demodulation, duration: float) -> Track | None:
+    """The carrier that was found, if tuning to it can help."""
+    eye = result.eye
+    if not (result.reading.is_coherent and eye.active[1:].any()):
+        return None
+    detuned = np.quantile(np.abs(result.detuning[eye.active[1:]]), 0.95) > 0.08 / len(eye.points)
+    smooth = carrier_sweep(result, duration) if detuned or len(eye.points) > 8 else None
+    return smooth or (Track(result.times, result.carrier) if detuned else None)
 
 
 def _gain(result: Demodulation | None) -> float:

@@ -26,7 +26,11 @@ def read_levels(waveform: Waveform, reading: Reading, modulations: Sequence[str]
     positions = recover_clock(Waveform(samples - offset, filtered.rate), rate)
     times, nearest = positions[::2] / filtered.rate, positions[::2].astype(int)
     values = interpolate(samples, positions)
-    values -= np.repeat(_midpoint(values[::2], weights[nearest]), 2)
+    midpoint = _midpoint(values[::2], weights[nearest])
+    values -= np.repeat(midpoint, 2)
+    # Behind the receiver's own discriminator, the midpoint is the carrier, in radians per sample.
+    cycles_per_level = (reading.kind == "frequency") * waveform.rate / (2 * np.pi * rate)
+    carrier = np.cumsum(midpoint, dtype=np.float64) * cycles_per_level
     deficits = None
     if reading.equalised:
         equaliser, taps, _ = blind_equaliser(values, 2)
@@ -35,7 +39,7 @@ def read_levels(waveform: Waveform, reading: Reading, modulations: Sequence[str]
     for name in modulations:
         points = FSK_LEVELS[name]
         eye = Eye.fit(*levelled(values, points), points)
-        yield Demodulation(reading, name, eye, times, np.zeros(len(times)), deficits)
+        yield Demodulation(reading, name, eye, times, carrier, deficits)
 
 
 def read_envelope(envelope: Waveform, reading: Reading) -> Demodulation:

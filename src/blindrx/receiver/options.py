@@ -92,7 +92,7 @@ def linear_reading(excerpt: Waveform, rate: float, middle: float) -> Reading:
 def readings_of(excerpt: Waveform, rate: float, features: set[str]) -> Iterator[Reading]:
     if "level" in features:
         yield Reading("level", rate)
-    if features <= {"level"}:
+    if features == {"level"}:
         return
     spectrum = Spectrum.of(excerpt, rate / 32)
     center = spectrum.center(0.5 * rate)

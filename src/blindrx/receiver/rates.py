@@ -101,10 +101,10 @@ def _squared(waveform: Waveform, width: float) -> Waveform:
 def _line_pairs(square: Waveform, width: float) -> Iterator[Line]:
     """OQPSK has no clock line, but its square has two lines, as far apart as I and Q symbols are frequent."""
     lines = sorted(_lines("square", square, -1.3 * width, 1.3 * width), key=lambda line: -line.strength)
-    for other in lines[1:3]:
-        rate = abs(other.rate - lines[0].rate)
-        if rate > width / 2 and other.strength > lines[0].strength / 4:
-            yield replace(lines[0], rate=rate, strength=other.strength)
+    # A drifting line is found more than once.
+    for other in [line for line in lines if abs(line.rate - lines[0].rate) > width / 2][:2]:
+        if other.strength > lines[0].strength / 4:
+            yield replace(lines[0], rate=abs(other.rate - lines[0].rate), strength=other.strength)
 
 
 def _lines(name: str, feature: Waveform, lowest: float, highest: float) -> Iterator[Line]:

@@ -1,6 +1,6 @@
 """The ways of reading a waveform as symbols, and what each yields: an eye, which competes on one likelihood."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Literal
 
@@ -10,6 +10,7 @@ from blindrx.arrays import Array
 from blindrx.filters import power
 from blindrx.modulation.table import PI4
 from blindrx.receiver.eye import Eye
+from blindrx.receiver.tuning import Track
 
 
 @dataclass(frozen=True)
@@ -37,6 +38,11 @@ class Reading:
     """The centre and half-width of a discriminator that comes before all this, for a subcarrier on FM."""
 
     @property
+    def width(self) -> float:
+        """Of the band that holds the signal."""
+        return max(2 * self.half_width, self.rate / (2 if self.kind == "staggered" else 1))
+
+    @property
     def is_coherent(self) -> bool:
         return self.kind in ("linear", "staggered")
 
@@ -52,6 +58,20 @@ class Demodulation:
     """The carrier's smooth phase at each symbol, in cycles."""
     deficits: dict[str, float] | None = None
     """From an equalised reading, which chooses among its modulations itself: as in `Trial`."""
+    jitter: Array | float = 0.0
+    """What the carrier's phase had besides."""
+    tuning: Array | float = 0.0
+    """The part of `carrier` that the receiver took off before its filter."""
+
+    @property
+    def detuning(self) -> Array:
+        """How far the carrier lay above the filter's middle from each symbol to the next, in symbol rates."""
+        return np.diff(self.carrier - self.tuning)
+
+    def carried(self, track: Track) -> "Demodulation":
+        """As it was before this track was taken off the waveform."""
+        moved = track.at(self.times)
+        return replace(self, carrier=self.carrier + moved, tuning=self.tuning + moved)
 
     @property
     def frequency(self) -> float:
@@ -69,7 +89,7 @@ class Demodulation:
         such edges, so BPSK goes by the centre of gravity alone.
         """
         if self.reading.centred:
-            return (self.reading.center - self.frequency) / self.reading.rate
+            return -float(np.average(self.detuning, weights=self.eye.active[1:] + 1e-9))
         eye, turn = self.eye, (self.modulation == PI4) / 8
         samples = (np.column_stack([eye.symbols, eye.between]) * eye.active[:, None])[: 2**14].ravel()
         gravity = float(np.angle(np.vdot(samples[:-1], samples[1:]))) / np.pi + turn

@@ -32,7 +32,7 @@ def receive(blocks: Iterable[Block], hints: Hints) -> list[Reception]:
         block, is_audio = replace(raw, waveform=_dithered(raw.waveform)), raw.waveform.is_real
         waveform = block.waveform
         if not emitters and len(waveform.samples) > 4 * _PROBE:
-            emitters = _probed(waveform, hints)
+            emitters = _probed(block, hints)
         claimed = np.concatenate([np.zeros((0, 2)), *(emitter.add(block) for emitter in emitters)])
         if np.diff(claimed).sum() > _EXPLAINED * waveform.duration:
             continue
@@ -42,20 +42,20 @@ def receive(blocks: Iterable[Block], hints: Hints) -> list[Reception]:
                 _LEAST_FURTHER_SCORE if emitters else LEAST_SCORE / (4 if hints.symbol_rate and hints.modulation else 1)
             )
             if trial.score >= least and len(emitters) < _MOST_EMITTERS and _is_new(trial, emitters, claimed):
-                emitters.append(Emitter(trial, [other for other in trials if _coincide(other, trial)]))
+                emitters.append(Emitter(trial, [other for other in trials if _coincide(other, trial)], block.start))
                 claimed = np.concatenate([claimed, emitters[-1].add(block)])
     receptions = filter(None, (emitter.reception(is_audio) for emitter in emitters))
     hinted = hints.modulation or hints.symbol_rate
     return [r for r in receptions if hinted or r.reading.kind != "frequency" or r.score > _SPEECH_SCORE]
 
 
-def _probed(waveform: Waveform, hints: Hints) -> list[Emitter]:
+def _probed(block: Block, hints: Hints) -> list[Emitter]:
     """A strong, continuous signal shows all that is needed in a small piece from the middle."""
-    middle = len(waveform.samples) // 2
-    trials = rank_readings(
-        Waveform(waveform.samples[middle - _PROBE // 2 : middle + _PROBE // 2], waveform.rate), hints
-    )
-    return [Emitter(trials[0], trials)] if trials and trials[0].score > 3 * CONVINCING else []
+    waveform = block.waveform
+    first = len(waveform.samples) // 2 - _PROBE // 2
+    trials = rank_readings(Waveform(waveform.samples[first : first + _PROBE], waveform.rate), hints)
+    start = block.start + first / waveform.rate
+    return [Emitter(trials[0], trials, start)] if trials and trials[0].score > 3 * CONVINCING else []
 
 
 def _is_new(trial: Trial, emitters: list[Emitter], claimed: Array) -> bool:

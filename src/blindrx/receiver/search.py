@@ -1,6 +1,6 @@
 """Choose the reading, rate and modulation that explain a waveform best."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import replace
 from functools import partial
 
@@ -9,7 +9,7 @@ from blindrx.hints import Hints
 from blindrx.modulation.constellations import UNIPOLAR
 from blindrx.modulation.table import PI4
 from blindrx.receiver.demodulation import channel, through_discriminator, without_echoes
-from blindrx.receiver.following import confirms
+from blindrx.receiver.following import followed
 from blindrx.receiver.options import (
     SAME_RATE,
     USUAL,
@@ -21,10 +21,8 @@ from blindrx.receiver.options import (
 )
 from blindrx.receiver.rates import FEWEST_SYMBOLS, Line, propose_rates, weak_staggered_rates
 from blindrx.receiver.readings import Reading
-from blindrx.receiver.ridge import Ridge
 from blindrx.receiver.spectrum import Spectrum, cyclic_center
-from blindrx.receiver.trial import Trial, try_reading
-from blindrx.receiver.tuning import steadied
+from blindrx.receiver.trial import Trial, best_of, top_score, try_reading
 
 CONVINCING = 600.0
 """A score in nats that an excerpt of noise, idle pattern or wrongly read signal was not seen to reach."""
@@ -66,10 +64,6 @@ def _explains_away(trial: Trial, best: Trial) -> bool:
     return theirs.kind == "envelope" and coherent
 
 
-def _top_score(trials: list[Trial]) -> float:
-    return max((trial.score for trial in trials), default=0)
-
-
 def _ranked(waveform: Waveform, hints: Hints, outer: tuple[float, float] | None) -> list[Trial]:
     source = through_discriminator(waveform, outer)
     trials: list[Trial] = []
@@ -79,35 +73,38 @@ def _ranked(waveform: Waveform, hints: Hints, outer: tuple[float, float] | None)
         excerpt = source.excerpt(line.start, line.stop)
         if excerpt.duration * line.rate >= FEWEST_SYMBOLS:
             thorough, subcarrier = rank < _THOROUGH_RATES, outer is not None
-            read = partial(_read, line=line, hints=hints, thorough=thorough, subcarrier=subcarrier, others=trials)
-            found = _along_sweep(excerpt, line.rate, partial(read, features=features - {"level"})) if thorough else []
-            trials += found + read(excerpt, features & {"level"} if found else features)
-    if _top_score(trials) < CONVINCING:
+            read = partial(_read, line, features, hints, thorough, subcarrier, trials)
+            if thorough and features - {"level"}:
+                trials += followed(excerpt, line.rate / (2 if features == {"square"} else 1), read)
+            else:
+                trials += read(excerpt, False)
+    if top_score(trials) < CONVINCING:
         # An excerpt can fall on a long preamble, and a weak signal needs all its symbols.
-        again = (try_reading(source, t.result.reading, t.contenders, t.line, 0) for t in _finalists(trials))
-        trials = list(filter(None, again))
+        trials = [whole for trial in _finalists(trials) for whole in _on_everything(source, trial)]
     unhinted = hints.symbol_rate is None and hints.modulation in (None, "OQPSK")
-    if unhinted and not (outer or source.is_real) and _top_score(trials) < CONVINCING:
+    if unhinted and not (outer or source.is_real) and top_score(trials) < CONVINCING:
         for line in weak_staggered_rates(source):
             reading = Reading("staggered", line.rate, Spectrum.of(source, line.rate / 32).center(0.3 * line.rate))
             trials += filter(None, [try_reading(source, reading, USUAL["staggered"], line, 0)])
-    if not (outer or source.is_real or hints.symbol_rate) and _top_score(trials) < CONVINCING / 3:
+    if not (outer or source.is_real or hints.symbol_rate) and top_score(trials) < CONVINCING / 3:
         trials += _behind_echoes(source, hints)
     return sorted((trial.behind(outer) for trial in trials), key=lambda trial: -trial.score)
 
 
 def _read(
-    excerpt: Waveform,
-    features: set[str],
     line: Line,
+    features: set[str],
     hints: Hints,
     thorough: bool,
     subcarrier: bool,
     others: list[Trial],
+    excerpt: Waveform,
+    swept: bool,
 ) -> list[Trial]:
     """The trials of one rate."""
     trials: list[Trial] = []
-    for reading in readings_of(excerpt, line.rate, features):
+    # A sweep smears the lines in the square.
+    for reading in readings_of(excerpt, line.rate, features | {"square"} if swept else features):
         if names := modulations_for(excerpt, reading, hints, thorough, subcarrier):
             trials += filter(None, [try_reading(excerpt, reading, names, line, line.start)])
     if thorough and not subcarrier and features - {"level"} and _worth_equalising(line, others + trials):
@@ -115,14 +112,15 @@ def _read(
     return trials
 
 
-def _along_sweep(excerpt: Waveform, rate: float, read: Callable[[Waveform], list[Trial]]) -> list[Trial]:
-    """What `read` finds once a sweep is taken off, if there is one and the best reading's carrier confirms it."""
-    ridge = Ridge.of(excerpt, Spectrum.of(excerpt, rate / 32).center(0.5 * rate), rate)
-    if (sweep := ridge and ridge.sweep()) is None:
-        return []
-    trials = read(steadied(excerpt, sweep, float(sweep.frequencies.mean())))
-    best = max(trials, key=lambda trial: trial.score, default=None)
-    return trials if best and best.score and confirms(best.result, sweep) else []
+def _on_everything(waveform: Waveform, trial: Trial) -> list[Trial]:
+    reading, line = trial.result.reading, trial.line
+
+    def read(whole: Waveform, _: bool) -> list[Trial]:
+        return list(filter(None, [try_reading(whole, reading, trial.contenders, line, 0)]))
+
+    if not (reading.is_coherent and trial.score):
+        return read(waveform, False)
+    return followed(waveform, reading.width, read, (line.start + line.stop) / 2)
 
 
 def _behind_echoes(waveform: Waveform, hints: Hints) -> Iterator[Trial]:
@@ -139,13 +137,13 @@ def _behind_echoes(waveform: Waveform, hints: Hints) -> Iterator[Trial]:
 
 def _worth_equalising(line: Line, trials: list[Trial]) -> bool:
     """Unless another rate is convincing already."""
-    best = max(trials, key=lambda trial: trial.score, default=None)
+    best = best_of(trials)
     return best is None or best.line is line or best.score < CONVINCING
 
 
 def _with_equalisers(excerpt: Waveform, line: Line, trials: list[Trial], hints: Hints) -> list[Trial]:
     """The trials of one rate, and the equalised readings that do better than they."""
-    best = max(trials, key=lambda trial: trial.score, default=None)
+    best = best_of(trials)
     if best and best.score and best.result.reading.kind == "level":
         return trials  # To an equaliser, levels are a constellation on a carrier at 0 Hz.
     settled = best.result if best and best.score > CONVINCING and best.is_clear else None
@@ -189,7 +187,7 @@ def _improves(equalised: Trial, plain: Trial) -> bool:
 
 def _worth_trying(rate: float, rank: int, trials: list[Trial]) -> bool:
     """The better the best so far, the fewer further rates. Its own submultiples always get their turn."""
-    best = max(trials, key=lambda trial: trial.score, default=None)
+    best = best_of(trials)
     if best is None or best.score < CONVINCING or rank < (4 if best.score > 2 * CONVINCING else 8):
         return True
     ratio = best.line.rate / rate

@@ -19,6 +19,8 @@ _DRIFT_COST, _JUMP_COST = 1.5, 14.0
 """For moving by one bin, or to anywhere, between frames; in units of a noise bin's mean power."""
 _CLEAR = 10.0
 """A frame's tone-to-noise ratio above which the tone is surely there."""
+_LARGEST_STEP = 1 / 8
+"""In cycles per sample. A tone that moves further from one frame to the next has jumped."""
 _SWEEP_FRAME = 2048
 _DRIFTS = np.arange(-63, 64, 3) / _SWEEP_FRAME**2
 
@@ -109,7 +111,7 @@ def _frequency_path(z: Array, size: int, reach: float, steady: bool) -> tuple[Ar
     fine = path - half + np.clip((right - left) / np.maximum(2 * (2 * peak - left - right), 1e-6), -1, 1)
     weights = np.minimum(np.exp(peak), 4 * _CLEAR) ** 2 + 1e-6
     if 2 * half == bins:
-        fine = bins * _unwrapped(fine / bins, weights, 6 / bins)
+        fine = bins * _unwrapped(fine / bins, weights)
     # Frames without the tone take their frequency from neighbours that have it, along the common drift.
     moves = np.diff(fine)
     trusted = np.minimum(weights[1:], weights[:-1]) * (np.abs(moves - slope) < 2)
@@ -119,10 +121,10 @@ def _frequency_path(z: Array, size: int, reach: float, steady: bool) -> tuple[Ar
     return (np.pad(level, 1, "edge") + drift * np.arange(-1, len(level) + 1)) / bins, np.exp(peak)
 
 
-def _unwrapped(frequencies: Array, weights: Array, largest_step: float) -> Array:
+def _unwrapped(frequencies: Array, weights: Array) -> Array:
     """A drift past the edge of the spectrum carries on. Each stretch between jumps then lies nearest to the rest."""
     unwrapped = np.unwrap(frequencies, period=1)
-    stretches = np.cumsum(np.abs(np.diff(unwrapped, prepend=unwrapped[0])) > largest_step)
+    stretches = np.cumsum(np.abs(np.diff(unwrapped, prepend=unwrapped[0])) > _LARGEST_STEP)
     means = np.bincount(stretches, weights * unwrapped) / np.bincount(stretches, weights)
     usual = np.average(phasor(means[stretches]), weights=weights)
     middle = np.angle(usual) / (2 * np.pi) if abs(usual) > 0.5 else 0

@@ -58,6 +58,14 @@ class Trial:
         return replace(self, result=replace(self.result, reading=replace(self.result.reading, outer=outer)))
 
 
+def best_of(trials: list[Trial]) -> Trial | None:
+    return max(trials, key=lambda trial: trial.score, default=None)
+
+
+def top_score(trials: list[Trial]) -> float:
+    return max((trial.score for trial in trials), default=0)
+
+
 def try_reading(waveform: Waveform, reading: Reading, names: Sequence[str], line: Line, start: float) -> Trial | None:
     """None if the waveform is too short, or if its eye is one that another kind of signal leaves."""
     trial = _best_modulation(waveform, reading, names, line, start)

@@ -17,9 +17,9 @@ class Track:
     cycles: Array
 
     @classmethod
-    def through(cls, times: Array, frequencies: Array, duration: float, steps: int) -> "Track":
+    def through(cls, times: Array, frequencies: Array, duration: float, frames: int) -> "Track":
         """In fine steps, since a carrier tracker cannot follow jumps in frequency."""
-        edges = np.linspace(0, duration, steps + 1)
+        edges = np.linspace(0, duration, 16 * frames + 1)
         path = np.interp((edges[1:] + edges[:-1]) / 2, times, frequencies)
         return cls(edges, np.concatenate([[0], np.cumsum(path * np.diff(edges))]))
 
@@ -30,6 +30,9 @@ class Track:
 
     def moved(self, offset: float) -> "Track":
         return Track(self.times, self.cycles + offset * self.times)
+
+    def frequency_at(self, time: float) -> float:
+        return float(np.interp(time, self.times[1:], self.frequencies))
 
     def at(self, times: Array) -> Array:
         return np.asarray(np.interp(times, self.times, self.cycles))
@@ -54,10 +57,10 @@ def retuned(waveform: Waveform, center: float, reach: float, track: Track | None
     return Waveform(wide.samples * phasor(-moving), wide.rate), 0.0
 
 
-def steadied(waveform: Waveform, track: Track, center: float) -> Waveform:
-    """The whole waveform, shifted at each moment so that the track comes to lie at `center`."""
+def steadied(waveform: Waveform, track: Track) -> Waveform:
+    """The whole waveform with the track taken off. Audio stays audio."""
     count = len(waveform.samples)
-    turn = phasor(-track.moved(-center).at(np.arange(count) / waveform.rate))
+    turn = phasor(-track.at(np.arange(count) / waveform.rate))
     if not waveform.is_real:
         return Waveform(waveform.samples * turn, waveform.rate)
     size = fft.next_fast_len(count)
