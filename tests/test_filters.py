@@ -1,17 +1,23 @@
 import numpy as np
 import pytest
 
-from blindrx.filters import Waveform, flat_top, smooth
+from blindrx.filters import Waveform, flat_top, phase, smooth
 from blindrx.regimes import best_regimes
 
 
-@pytest.mark.parametrize(("count", "window"), [(5, 3), (500, 4), (500, 200), (3000, 16)])
+@pytest.mark.parametrize(("count", "window"), [(5, 3), (7, 7), (500, 4), (500, 200), (3000, 16)])
 def test_smooth_is_a_triangular_mean(count, window, rng):
     values = rng.normal(size=count) + 1j * rng.normal(size=count)
     weights = np.maximum(window - abs(np.arange(count)[:, None] - np.arange(count)), 0)
     assert np.allclose(smooth(values, window), weights @ values / weights.sum(1), atol=1e-5)
     np.fill_diagonal(weights, 0)
     assert np.allclose(smooth(values, window, exclude_self=True), weights @ values / weights.sum(1), atol=1e-5)
+
+
+@pytest.mark.parametrize("scale", [1e-30, 1, 1e30])
+def test_phase_agrees_with_numpy(scale, rng):
+    values = np.append(rng.normal(size=5000) + 1j * rng.normal(size=5000), [0, 1, -1, 1j, -1j]) * scale
+    assert phase(values) == pytest.approx(np.angle(values) / (2 * np.pi), abs=1e-6)
 
 
 def test_a_band_keeps_its_tone_without_delay_and_drops_the_rest():

@@ -102,6 +102,13 @@ def phasor(cycles: Array) -> Array:
     return result
 
 
+def phase(samples: Array) -> Array:
+    """The inverse of `phasor`, within 1e-6 cycles. Without AVX-512, `np.angle` is many times slower."""
+    cycles = np.empty(samples.shape, np.float32)
+    _arctangents(np.asarray(samples, np.complex64).ravel(), cycles.ravel())
+    return cycles
+
+
 def spectrogram(samples: Array, size: int, hop: int, padding: int = 1) -> Array:
     return power(short_spectra(samples, size, hop, padding))
 
@@ -134,7 +141,21 @@ def smooth(values: Array, window: int, *, exclude_self: bool = False) -> Array:
 def level_out(samples: Array, window: int) -> Array:
     """Automatic gain control to unit power. Silence stays silent."""
     local = smooth(power(samples), window)
-    return np.asarray(samples / np.sqrt(np.maximum(local, 1e-9 * local.max(initial=0) + 1e-30)))
+    return np.asarray(samples * (1 / np.sqrt(np.maximum(local, 1e-9 * local.max(initial=0) + 1e-30))))
+
+
+@kernel
+def _arctangents(samples: Array, cycles: Array) -> None:
+    """The angle from the nearer real half-axis is halved twice, after which six terms of the Taylor series do."""
+    for i in range(len(samples)):
+        x, y = np.float64(samples[i].real), np.float64(samples[i].imag)
+        half = np.sqrt(x * x + y * y) + abs(x)
+        tangent = y / (np.sqrt(half * half + y * y) + half + 1e-300)
+        series = 0.0
+        for k in range(11, 0, -2):
+            series = 1 / k - tangent * tangent * series
+        turn = tangent * series * (2 / np.pi)
+        cycles[i] = turn if x >= 0 else (0.5 if y >= 0 else -0.5) - turn
 
 
 @kernel
@@ -143,19 +164,28 @@ def _triangle(values: Array, window: int, excluded: float, result: Array) -> Non
 
     The sums start afresh now and then, or the rounding left by a loud stretch would swamp a quiet one.
     """
-    count, stretch = len(values), 32 * window
+    count, stretch, whole = len(values), 32 * window, window * (window - excluded)
+    bends = np.empty(min(stretch, count))
+    piece = np.empty(len(bends) + 2 * window)
+    behind, own, ahead = piece, piece[window:], piece[2 * window :]
     for part in range(values.shape[1]):
         for start in range(0, count, stretch):
-            total = ahead = behind = 0.0
-            first = max(start - window, 0)
-            for i in range(first - window, min(start + stretch, count)):
-                own = np.float64(values[i, part]) if i >= first else 0.0
-                if i >= start:
-                    weight = window * (window - excluded)
-                    if i < window or i >= count - window:
-                        left, right = max(window - 1 - i, 0), max(window - count + i, 0)
-                        weight = max(weight - (left * (left + 1) + right * (right + 1)) / 2, 1.0)
-                    result[i, part] = (total - excluded * window * own) / weight
-                ahead += (values[i + window, part] if i + window < count else 0.0) - own
-                behind += own - (values[i - window, part] if i - window >= first else 0.0)
-                total += ahead - behind
+            for i in range(len(piece)):
+                at = start - window + i
+                piece[i] = values[np.uint64(at), part] if 0 <= at < count else 0.0
+            total = slope = 0.0
+            for i in range(window):
+                total += i * behind[i] + (window - i) * own[i]
+                slope += own[i] - behind[i]
+            # Apart from the loop below, whose every step waits for the one before.
+            for i in range(len(bends)):
+                bends[i] = ahead[i] - 2 * own[i] + behind[i]
+            for i in range(min(stretch, count - start)):
+                result[np.uint64(start + i), part] = (total - excluded * window * own[i]) * (1 / whole)
+                slope += bends[i]
+                total += slope
+        # Near the ends, part of the triangle is missing.
+        for edge in range(min(2 * window, count)):
+            i = edge if edge < window else count - 1 - (edge - window)
+            left, right = max(window - 1 - i, 0), max(window - count + i, 0)
+            result[i, part] *= whole / max(whole - (left * (left + 1) + right * (right + 1)) / 2, 1.0)

@@ -23,10 +23,17 @@ class Posterior:
 
     @cached_property
     def log_density(self) -> Array:
-        nearest, total = self._sums[:2]
+        return np.asarray(np.log(self._height) - self._sums[0] * self._sharpness)
+
+    def ratio(self, log_density: Array) -> Array:
+        """p(y) over another density, up to about e^20."""
+        return np.asarray(self._height * np.exp(np.minimum(self._sums[0] * -self._sharpness - log_density, 20)))
+
+    @property
+    def _height(self) -> Array:
+        """p(y) without the factor for the distance to the nearest point."""
         peak = self._sharpness / np.float32(np.pi)
-        scale = (peak if self._is_complex else np.sqrt(peak)) / self._count
-        return np.asarray(np.log(total * scale) - nearest * self._sharpness)
+        return np.asarray(self._sums[1] * ((peak if self._is_complex else np.sqrt(peak)) / self._count))
 
     @cached_property
     def mean(self) -> Array:

@@ -11,7 +11,7 @@ import numpy as np
 from scipy import fft
 
 from blindrx.arrays import Array
-from blindrx.filters import phasor, power
+from blindrx.filters import phase, phasor, power
 from blindrx.modulation.constellations import CONSTELLATIONS
 from blindrx.modulation.mixture import posterior
 from blindrx.receiver.tones import Tone, steady_drift, track_tone
@@ -33,7 +33,7 @@ class Harmonic:
     def tone(self, symbols: Array) -> Array:
         """Unit-power symbols with the modulation taken off: a tone at `order` times the carrier."""
         radii = np.minimum(np.abs(symbols) * (_RADII / _LARGEST_RADIUS), _RADII - 1).astype(np.intp)
-        return np.asarray(self.weights[radii] * phasor(np.angle(symbols) * np.float32(self.order / (2 * np.pi))))
+        return np.asarray(self.weights[radii] * phasor(phase(symbols) * self.order))
 
     @property
     def rotations(self) -> Array:

@@ -63,9 +63,10 @@ class Equaliser:
         matrix = self._gram + np.diag(np.broadcast_to(taps.ridge, len(self._gram)))
         return float(np.trace(np.linalg.solve(matrix, self._gram)).real)
 
-    def filtered(self, weights: Array) -> Array:
-        """At every sample."""
-        return np.convolve(self._padded, weights[::-1], "valid")
+    def filtered(self, weights: Array, stride: int = 1) -> Array:
+        """At every `stride`-th sample. For complex samples this is faster than `np.convolve`."""
+        count = len(self._padded) - len(weights) + 1
+        return np.asarray(sum(weight * self._padded[tap : tap + count : stride] for tap, weight in enumerate(weights)))
 
 
 def blind_reach(count: int) -> int:

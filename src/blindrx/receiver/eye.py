@@ -38,8 +38,7 @@ def symbol_gains(symbols: Array, points: Array, variance: Array | float, total_p
 
 
 def _gains_over(noise: Array, symbols: Array, points: Array, variance: Array | float) -> Array:
-    ratio = posterior(symbols, points, variance).log_density - noise
-    return np.asarray(np.log((1 - _OUTLIERS) * np.exp(np.minimum(ratio, 20)) + _OUTLIERS))
+    return np.asarray(np.log((1 - _OUTLIERS) * posterior(symbols, points, variance).ratio(noise) + _OUTLIERS))
 
 
 def _best_snr(symbols: Array, points: Array) -> tuple[Array, Array]:
@@ -47,12 +46,16 @@ def _best_snr(symbols: Array, points: Array) -> tuple[Array, Array]:
     noise, rows = gaussian_log_density(symbols, 1.0), []
     for variance in _VARIANCES.tolist():
         rows.append(block_sums(_gains_over(noise, symbols, points * np.sqrt(1 - variance), variance)))
-        # Few points that explain nothing at this SNR explain nothing at a higher one.
-        if len(rows) > 2 and len(points) <= 16 and best_regimes(rows[-1][None], _ENTRY_COST)[1] <= 0:
+        # Few points that explain nothing at this SNR, or nothing better than before, do no better at a higher one.
+        if len(rows) > 2 and len(points) <= 16 and not (_pays(rows[-1]) and _pays(rows[-1] - rows[-2], 2)):
             break
     gains = np.array(rows)
     path, _ = best_regimes(gains - BLOCK * _TOLL, _ENTRY_COST, _CHANGE_COST)
     return path, np.where(path < 0, 0, gains[path, np.arange(len(path))])
+
+
+def _pays(gains: Array, cost: float = _ENTRY_COST) -> bool:
+    return best_regimes(gains[None], cost)[1] > 0
 
 
 def _predictability(windows: Array, lags: Sequence[int]) -> Array:
@@ -181,9 +184,10 @@ class Eye:
         # What lies outside a burst says nothing about the gain or the noise inside.
         weights = self.active + np.float32(1e-4)
         gain = smooth(self.symbols * np.conj(sent.mean) * weights, window, exclude_self=True)
-        gain /= smooth(sent.power * weights, window, exclude_self=True) + 1e-9
+        gain *= 1 / (smooth(sent.power * weights, window, exclude_self=True) + 1e-9)
         gain = np.where((np.abs(gain) > 0.2) & (smooth(weights, window) > 1e-3), gain, 1)
-        symbols, between = self.symbols / gain, self.between / gain
+        inverse = np.conj(gain) * (1 / power(gain))
+        symbols, between = self.symbols * inverse, self.between * inverse
         if not np.iscomplexobj(symbols):
             offset = smooth((symbols - sent.mean) * weights, window, exclude_self=True) / smooth(weights, window)
             symbols, between = symbols - offset, between - offset
@@ -210,7 +214,7 @@ class Eye:
         shrink = 1 / (1 + variance.mean() / np.var(self.points))
         errors = posterior(symbols, self.points, variance).mean - middle - shrink * (symbols - middle)
         weights = equaliser.identity + equaliser.solve(errors, 1e-3 * float(np.var(self.points))) / shrink
-        return replace(self, symbols=equaliser.filtered(weights)[::2] + middle)
+        return replace(self, symbols=equaliser.filtered(weights, 2) + middle)
 
 
 def levelled(samples: Array, points: Array) -> tuple[Array, Array]:

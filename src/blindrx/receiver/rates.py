@@ -10,7 +10,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from blindrx.arrays import Array
-from blindrx.filters import Waveform, flat_top, level_out, phasor, power, spectrogram
+from blindrx.filters import Waveform, flat_top, level_out, phase, phasor, power, spectrogram
 from blindrx.receiver import timing
 from blindrx.receiver.spectrum import Spectrum
 
@@ -39,7 +39,7 @@ class Line:
 def discriminate(waveform: Waveform) -> Waveform:
     """Instantaneous frequency in radians per sample."""
     samples = waveform.samples
-    return Waveform(np.angle(samples * np.conj(np.roll(samples, 1))), waveform.rate)
+    return Waveform(np.float32(2 * np.pi) * phase(samples * np.conj(np.roll(samples, 1))), waveform.rate)
 
 
 def propose_rates(waveform: Waveform, near: float | None = None) -> list[Line]:

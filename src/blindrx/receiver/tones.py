@@ -7,7 +7,7 @@ import numpy as np
 from scipy import fft
 
 from blindrx.arrays import Array
-from blindrx.filters import phasor, power, smooth, spectrogram
+from blindrx.filters import phase, phasor, power, smooth, spectrogram
 from blindrx.jit import kernel
 
 _FRAMES = (256, 1024, 4096)
@@ -68,7 +68,7 @@ def track_tone(z: Array, reach: float, snr: float, shortest: int, *, steady: boo
         sizes = smooth(np.abs(still), 2 * shortest)
         fits = [smooth((still * np.conj(m)).real / (np.abs(m) + 1e-20), 2 * shortest) for m in (quick, mean)]
         mean = np.where((fits[0] > 0.55 * sizes) & (fits[0] > 1.08 * fits[1]), quick, mean)
-    angles = np.angle(mean) / np.float32(2 * np.pi)
+    angles = phase(mean)
     angles -= np.cumsum(np.rint(np.diff(angles, prepend=angles[:1])))
     return Tone(trend + angles, trend)
 
@@ -95,7 +95,7 @@ def _frequency_path(z: Array, size: int, reach: float, steady: bool) -> tuple[Ar
     half = min(int(reach * bins) + 2, bins // 2)
     spectra = spectrogram(np.pad(z, (0, -len(z) % (size // 2))), size, size // 2, _PADDING)
     wide = min(max(half, _FLOOR_BINS), bins // 2)
-    spectra = spectra[:, np.arange(-wide, wide)] + 1e-30
+    spectra = np.concatenate([spectra[:, -wide:], spectra[:, :wide]], axis=1) + 1e-30
     # The noise under the tone may slope, and may change from frame to frame.
     logarithms = np.log(spectra)
     shape = smooth(logarithms.mean(axis=0), _FLOOR_BINS // 2)
