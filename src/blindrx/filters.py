@@ -117,13 +117,14 @@ def short_spectra(samples: Array, size: int, hop: int, padding: int = 1) -> Arra
     """Of Hann windows, (windows, bins), in the FFT's order. A short input is one window."""
     if len(samples) < size:
         samples = np.pad(samples, ((size - len(samples)) // 2, (size - len(samples) + 1) // 2))
-    windows = np.lib.stride_tricks.sliding_window_view(samples, size)[::hop] * _hann(size)
-    return np.asarray((fft.fft if np.iscomplexobj(samples) else fft.rfft)(windows, size * padding))
+    windows = np.lib.stride_tricks.sliding_window_view(samples, size)[::hop] * _hann(size, samples.dtype)
+    return np.asarray((fft.fft if np.iscomplexobj(samples) else fft.rfft)(windows, size * padding, overwrite_x=True))
 
 
 @lru_cache(64)
-def _hann(size: int) -> Array:
-    return np.hanning(size).astype(np.float32)
+def _hann(size: int, dtype: np.dtype[np.generic]) -> Array:
+    """In the samples' own type, since a product of real and complex arrays is several times slower."""
+    return np.hanning(size).astype(dtype)
 
 
 def smooth(values: Array, window: int, *, exclude_self: bool = False) -> Array:

@@ -49,7 +49,7 @@ def viterbi(trellis: Trellis, soft_bits: SoftBits, offset: int) -> Bits:
     # Metrics stay within (K + chunk)·n·limit of zero, which has to fit 16 bits.
     limit = 32_000 // ((length + _CHUNK) * trellis.outputs)
 
-    step, output = np.nonzero(np.resize(trellis.keep, (chunks * _CHUNK, trellis.outputs)))
+    step, output = np.nonzero(trellis.keep[np.arange(chunks * _CHUNK) % len(trellis.keep)])
     places = (((step // _CHUNK * trellis.outputs + output) * _CHUNK + step % _CHUNK) * _LANES).astype(np.uint32)
     # Before the stream, a faint all-zero message breaks ties towards an encoder that started at rest.
     at_rest = 1 - 2 * (int(trellis.labels[0, 0]) >> output & 1)
@@ -166,16 +166,17 @@ def _add_compare_select(old: Array, costs: Array, labels: Array, new: Array, dec
 
 @kernel
 def _trace_back(decisions: Array, states: int, overlap: int, bits: Bits) -> None:
-    """Begin anywhere: within the overlap, all paths merge into the best one."""
-    half, last = states // 2, min(states, 16) - 1
-    path = np.zeros(_LANES, np.uint32)
-    newest = np.empty((len(decisions), _LANES), np.uint8)
+    """Begin anywhere: within the overlap, all paths merge into the best one.
+
+    Writing straight into `bits` keeps this loop scalar, which is faster than a vector gather.
+    """
+    one, top, last = np.uint64(1), np.uint64(round(np.log2(states)) - 1), np.uint64(min(states, 16) - 1)
+    path = np.zeros(_LANES, np.uint64)
     for step in range(len(decisions) - 1, overlap - 1, -1):
-        for lane in range(_LANES):
+        # The bits of the overlap land on the block's last, which overwrites them.
+        row, at = np.uint64(step), np.uint64(min(step - overlap, bits.shape[1] - 1))
+        for lane in range(np.uint64(_LANES)):
             state = path[lane]
-            newest[step, lane] = state & 1
-            word = decisions[step, np.uint64((state >> 4) * _LANES + lane)]
-            path[lane] = (state >> 1) + (word >> (~state & last) & 1) * half
-    for lane in range(_LANES):
-        for step in range(bits.shape[1]):
-            bits[lane, step] = newest[np.uint64(overlap + step), lane]
+            bits[lane, at] = state & one
+            word = np.uint64(decisions[row, (state >> np.uint64(4)) * np.uint64(_LANES) + lane])
+            path[lane] = state >> one | (word >> (~state & last) & one) << top
