@@ -70,21 +70,21 @@ def demodulate_all(waveform: Waveform, reading: Reading, modulation: str, anchor
         # A discriminator's noise rises with frequency, so weak bursts do better behind a narrower filter.
         narrower = attempt(track, replace(inner, cutoff=0.52))
         result = max(result, narrower or result, key=lambda option: option.eye.score)
-    for _ in range(_MOST_RETUNINGS):
+    for retunings in range(_MOST_RETUNINGS):
         before = result
-        if track := _closer_track(result, source.duration):
+        if track := _closer_track(result, source.duration, bool(track) and not retunings):
             result = max(result, attempt(track) or result, key=_gain)
         if result.eye.gain <= 1.1 * before.eye.gain:
             break
     return replace(result, reading=reading, eye=result.eye.grown())
 
 
-def _closer_track(result: Demodulation, duration: float) -> Track | None:
-    """The carrier that was found, if tuning to it can help."""
+def _closer_track(result: Demodulation, duration: float, rough: bool) -> Track | None:
+    """The carrier that was found, if tuning to it can help. It always can after a `rough` track from the ridge."""
     eye = result.eye
     if not (result.reading.is_coherent and eye.active[1:].any()):
         return None
-    detuned = np.quantile(np.abs(result.detuning[eye.active[1:]]), 0.95) > 0.08 / len(eye.points)
+    detuned = rough or np.quantile(np.abs(result.detuning[eye.active[1:]]), 0.95) > 0.08 / len(eye.points)
     smooth = carrier_sweep(result, duration) if detuned or len(eye.points) > 8 else None
     return smooth or (Track(result.times, result.carrier) if detuned else None)
 
