@@ -52,7 +52,8 @@ def read_equalised(
         return
     fit = best_fit(equaliser, taps, _constellations(["BPSK" if name == "OOK" else name for name in modulations]))
     samples, name, deficits = equaliser.filtered(fit.weights) * fit.turn, next(iter(fit.deficits)), fit.deficits
-    carrier = np.convolve(carrier, fit.weights[::-1], "same") * fit.turn
+    if carrier.any():
+        carrier = np.convolve(carrier, fit.weights[::-1], "same") * fit.turn
     offset = carrier.real.mean() / np.sqrt(power(samples[::2]).mean() + 1e-30)
     if name == "BPSK" and "OOK" in modulations and (abs(offset) > 0.5 or "BPSK" not in modulations):
         samples, name = (samples + carrier) * np.float32(-1 if offset < 0 else 1), "OOK"

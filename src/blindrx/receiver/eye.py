@@ -10,7 +10,7 @@ from functools import cached_property
 import numpy as np
 
 from blindrx.arrays import Array
-from blindrx.filters import level_out, power, smooth
+from blindrx.filters import level_out, levelling_gain, power, smooth
 from blindrx.modulation.constellations import CONSTELLATIONS
 from blindrx.modulation.mixture import gaussian_log_density, posterior
 from blindrx.receiver.equaliser import Equaliser
@@ -227,5 +227,5 @@ def levelled(samples: Array, points: Array) -> tuple[Array, Array]:
         brief = smooth(powers, 8 if np.abs(points).min() > 0 else 24)
         inside = (brief > 0.2 * smooth(powers * brief, window) / (smooth(brief, window) + 1e-30)) + np.float32(1e-4)
         local = smooth(powers * inside, window) / smooth(inside, window)
-    scale = 1 / np.sqrt(np.maximum(local, 1e-9 * local.max(initial=0) + 1e-30))
+    scale = levelling_gain(local)
     return samples[::2] * scale, samples[1::2] * scale

@@ -70,10 +70,11 @@ def demodulate_all(waveform: Waveform, reading: Reading, modulation: str, anchor
         # A discriminator's noise rises with frequency, so weak bursts do better behind a narrower filter.
         narrower = attempt(track, replace(inner, cutoff=0.52))
         result = max(result, narrower or result, key=lambda option: option.eye.score)
-    for retunings in range(_MOST_RETUNINGS):
-        before = result
-        if track := _closer_track(result, source.duration, bool(track) and not retunings):
-            result = max(result, attempt(track) or result, key=_gain)
+    rough = track is not None
+    for _ in range(_MOST_RETUNINGS):
+        if (closer := _closer_track(result, source.duration, rough)) is None:
+            break
+        before, result, rough = result, max(result, attempt(closer) or result, key=_gain), False
         if result.eye.gain <= 1.1 * before.eye.gain:
             break
     return replace(result, reading=reading, eye=result.eye.grown())

@@ -7,7 +7,7 @@ import numpy as np
 from scipy import fft
 
 from blindrx.arrays import Array
-from blindrx.filters import phasor, power
+from blindrx.filters import phase, phasor, power
 from blindrx.jit import kernel
 from blindrx.modulation.constellations import APSK_RINGS, CONSTELLATIONS
 from blindrx.modulation.mixture import gaussian_log_density, posterior
@@ -86,7 +86,7 @@ def _search(symbols: Array, counts: Array, centers: Array, name: str, level: int
     steps = min(round(1 / (harmonic(name).order * spread)), 5)
     nudges = np.arange(-steps, steps + 1) * 0.4 * spread
     found = np.empty((len(symbols), 4))
-    radii, angles = np.abs(symbols) * np.float32(_RADII / _LARGEST_RADIUS), np.angle(symbols) / np.float32(2 * np.pi)
+    radii, angles = np.abs(symbols) * np.float32(_RADII / _LARGEST_RADIUS), phase(symbols)
     _best_alignment(
         radii, angles, counts, centers, nudges, scales, _table(name, level), _ANGLES // harmonic(name).symmetry, found
     )

@@ -10,7 +10,7 @@ from itertools import product
 import numpy as np
 
 from blindrx.arrays import Array
-from blindrx.filters import phasor, power, smooth, unit_power
+from blindrx.filters import phase, phasor, power, smooth, unit_power
 from blindrx.modulation.constellations import CONSTELLATIONS, FSK_LEVELS
 from blindrx.modulation.mixture import posterior
 from blindrx.receiver.carrier import harmonic, steady_carrier
@@ -62,7 +62,7 @@ def best_fit(equaliser: Equaliser, taps: Taps, names: Sequence[str]) -> SteadyFi
         fits = [fit for fit in fits if fit.name == "BPSK"]
     best, turn = fits[0], np.ones(1, np.float32)
     if np.iscomplexobj(samples):
-        rest = np.unwrap(np.angle(best.turn * phasor(best.carrier.cycles[rows]))) / (2 * np.pi)
+        rest = np.unwrap(phase(best.turn * phasor(best.carrier.cycles[rows])), period=1)
         cycles = best.carrier.cycles - np.interp(np.arange(len(symbols)), rows, rest)
         turn = phasor(-np.column_stack([cycles, cycles + np.gradient(best.carrier.trend) / 2]).ravel())
     deficits = {fit.name: best.gain - fit.gain for fit in fits}
@@ -109,7 +109,7 @@ def _improved(equaliser: Equaliser, fit: _Fit) -> _Fit:
         taps = equaliser.toward(target * np.conj(turn), symbols * np.conj(turn), taps)
         symbols = equaliser.inputs @ taps.weights * turn
         if np.iscomplexobj(symbols):
-            wander = phasor(np.angle(smooth(target * np.conj(symbols), _PHASE_WINDOW, exclude_self=True)) / (2 * np.pi))
+            wander = phasor(phase(smooth(target * np.conj(symbols), _PHASE_WINDOW, exclude_self=True)))
             turn, symbols = turn * wander, symbols * wander
         variance = _likeliest(symbols, fit.name, expected * np.array([1.2, 0.8, 0.8**2 / 1.2]))[0]
     variance, gain = _likeliest(symbols, fit.name, variance * 1.2 ** np.arange(2.0, -3, -1))
