@@ -13,7 +13,7 @@ from scipy.signal import correlate
 
 import blindrx
 from blindrx import CodeMatch, ConvolutionalCode, Signal
-from blindrx.coding.search.forms import same_code
+from blindrx.coding.convolutional.search.forms import same_code
 from blindrx.framing.search import find_frames
 from blindrx.simulation.channel import echoed, white_noise
 from blindrx.simulation.digital import DIGITAL, Modulator

@@ -14,7 +14,7 @@ import numpy as np
 from scipy import signal
 
 import blindrx
-from blindrx.filters import phasor
+from blindrx.dsp.filters import phasor
 from blindrx.modulation.constellations import CONSTELLATIONS
 from blindrx.modulation.pulses import root_raised_cosine
 from blindrx.simulation.channel import white_noise

@@ -5,15 +5,15 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from blindrx.analysis import analyze
-    from blindrx.coding.classifier.frames import classify_code
-    from blindrx.coding.classifier.stream import classify_stream
-    from blindrx.coding.classifier.table import CodeTable
-    from blindrx.coding.code import ConvolutionalCode
-    from blindrx.coding.identify import identify_code
-    from blindrx.coding.match import CodeMatch
-    from blindrx.coding.matrix import MatrixCode
+    from blindrx.classifier.naming import classify_frames, classify_modulation
+    from blindrx.coding.convolutional.classifier.frames import classify_code
+    from blindrx.coding.convolutional.classifier.stream import classify_stream
+    from blindrx.coding.convolutional.classifier.table import CodeTable
+    from blindrx.coding.convolutional.code import ConvolutionalCode
+    from blindrx.coding.convolutional.identify import identify_code
+    from blindrx.coding.convolutional.match import CodeMatch
+    from blindrx.coding.convolutional.matrix import MatrixCode
     from blindrx.errors import InputError
-    from blindrx.modulation.classifier import classify_frames, classify_modulation
     from blindrx.modulation.table import MODULATIONS
     from blindrx.recording.formats import recordings_in
     from blindrx.results import Analysis, Burst, Signal
@@ -22,18 +22,18 @@ _HOMES = {
     "MODULATIONS": "modulation.table",
     "Analysis": "results",
     "Burst": "results",
-    "CodeMatch": "coding.match",
-    "CodeTable": "coding.classifier.table",
-    "ConvolutionalCode": "coding.code",
+    "CodeMatch": "coding.convolutional.match",
+    "CodeTable": "coding.convolutional.classifier.table",
+    "ConvolutionalCode": "coding.convolutional.code",
     "InputError": "errors",
-    "MatrixCode": "coding.matrix",
+    "MatrixCode": "coding.convolutional.matrix",
     "Signal": "results",
     "analyze": "analysis",
-    "classify_code": "coding.classifier.frames",
-    "classify_frames": "modulation.classifier",
-    "classify_modulation": "modulation.classifier",
-    "classify_stream": "coding.classifier.stream",
-    "identify_code": "coding.identify",
+    "classify_code": "coding.convolutional.classifier.frames",
+    "classify_frames": "classifier.naming",
+    "classify_modulation": "classifier.naming",
+    "classify_stream": "coding.convolutional.classifier.stream",
+    "identify_code": "coding.convolutional.identify",
     "recordings_in": "recording.formats",
 }
 

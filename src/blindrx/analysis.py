@@ -4,24 +4,24 @@ from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
 
-from blindrx.coding.classifier.frames import model_table
-from blindrx.coding.code import ConvolutionalCode
-from blindrx.coding.identify import check_effort
-from blindrx.coding.search.plan import describe_search
+from blindrx.classifier.naming import DEFAULT_MODEL
+from blindrx.coding.convolutional.classifier.frames import model_table
+from blindrx.coding.convolutional.code import ConvolutionalCode
+from blindrx.coding.convolutional.identify import check_effort
+from blindrx.coding.convolutional.search.plan import describe_search
 from blindrx.detection.band import Band
 from blindrx.detection.bands import MOST_BANDS, find_bands
 from blindrx.detection.baseband import FEWEST_SAMPLES, Baseband, unit_scale
 from blindrx.errors import InputError
 from blindrx.hints import Hints
-from blindrx.modulation.classifier import DEFAULT_MODEL
 from blindrx.modulation.table import ANALOGUE, WITHOUT_SYMBOLS
 from blindrx.networks import load_network
-from blindrx.receiver.reception import receive
-from blindrx.receiver.search import CONVINCING
+from blindrx.pipeline import CodeSearch, digital_signal, other_signal
+from blindrx.recognition.reception import receive
+from blindrx.recognition.search import CONVINCING
 from blindrx.recording.formats import Source, open_recording
 from blindrx.recording.recording import Recording
 from blindrx.results import Analysis, Signal
-from blindrx.signals import CodeSearch, digital_signal, other_signal
 
 
 def analyze(

@@ -5,11 +5,11 @@ from datetime import datetime
 from typing import TYPE_CHECKING
 
 from blindrx.arrays import Array, Bits, Samples, SoftBits
-from blindrx.coding.classifier.stream import StreamClass
-from blindrx.coding.match import CodeMatch
+from blindrx.coding.convolutional.classifier.stream import StreamClass
+from blindrx.coding.convolutional.match import CodeMatch
 from blindrx.framing.frame import Frame, Packets
 from blindrx.modulation.table import UNKNOWN
-from blindrx.receiver.views import RunnerUp, Views
+from blindrx.recognition.views import RunnerUp, Views
 from blindrx.recording.recording import Recording
 
 if TYPE_CHECKING:

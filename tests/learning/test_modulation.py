@@ -9,12 +9,12 @@ import pytest
 import torch
 
 from blindrx import MODULATIONS, InputError, analyze, classify_modulation
+from blindrx.classifier.frames import network_input
 from blindrx.learning import build_model, modulation_training
 from blindrx.learning.batches import augmented
 from blindrx.learning.costs import multiply_adds, parameter_count
 from blindrx.learning.radioml import FrameFile
 from blindrx.learning.run_folder import RunFolder, load_checkpoint
-from blindrx.modulation.frames import network_input
 from blindrx.networks import load_network, model_path
 from blindrx.simulation.digital import Modulator
 from blindrx.simulation.link import Link, simulate

@@ -12,7 +12,7 @@ from torch import nn
 from torch.optim.optimizer import register_optimizer_step_post_hook
 
 from blindrx import InputError, classify_code
-from blindrx.coding.classifier.features import network_input
+from blindrx.coding.convolutional.classifier.features import network_input
 from blindrx.learning import MODELS, build_model, trainer
 from blindrx.learning.batches import Examples
 from blindrx.learning.code_training import CodeTask, Standardise, train_code_model

@@ -10,7 +10,7 @@ from blindrx.cli.common import Json, Overwrite, Seed
 from blindrx.errors import InputError
 
 if TYPE_CHECKING:
-    from blindrx.coding.classifier.table import CodeTable
+    from blindrx.coding.convolutional.classifier.table import CodeTable
     from blindrx.simulation.code_frames import CodeFrames
 
 dataset = typer.Typer(help="Write a data set as HDF5.", no_args_is_help=True, rich_markup_mode=None)
@@ -188,7 +188,7 @@ def evaluate(
     as_json: Json = False,
 ) -> None:
     """Score a classifier: on the held-out part of a code data set, or on an IQ data set."""
-    from blindrx.coding.classifier.frames import model_table
+    from blindrx.coding.convolutional.classifier.frames import model_table
     from blindrx.learning import evaluation
     from blindrx.learning.radioml import FrameFile
     from blindrx.networks import load_network
@@ -243,7 +243,7 @@ def _refuse(model: str, **options: object) -> None:
 
 
 def _table(path: Path | None) -> "CodeTable":
-    from blindrx.coding.classifier.table import PAPER_TABLE, CodeTable
+    from blindrx.coding.convolutional.classifier.table import PAPER_TABLE, CodeTable
 
     return PAPER_TABLE if path is None else CodeTable.read(path)
 

@@ -116,9 +116,9 @@ def code(
     overwrite: Overwrite = False,
 ) -> None:
     """Identify the convolutional code in a file of soft or hard bits, decode it and find its frames."""
-    from blindrx.coding.classifier.stream import classify_stream
-    from blindrx.coding.identify import identify_code
-    from blindrx.coding.search.plan import describe_search
+    from blindrx.coding.convolutional.classifier.stream import classify_stream
+    from blindrx.coding.convolutional.identify import identify_code
+    from blindrx.coding.convolutional.search.plan import describe_search
     from blindrx.framing.polarity import set_upright
     from blindrx.framing.search import find_frames
     from blindrx.recording.soft_bits import read_soft_bits

@@ -33,7 +33,7 @@ def simulate(
     """Write a simulated recording, and its truth as FILE.truth.json."""
     import numpy as np
 
-    from blindrx.coding.code import ConvolutionalCode
+    from blindrx.coding.convolutional.code import ConvolutionalCode
     from blindrx.files import refuse_existing, write_json
     from blindrx.recording.writing import write_recording
     from blindrx.simulation import link
@@ -67,7 +67,7 @@ def demo(seed: Seed = 0) -> None:
     import numpy as np
 
     from blindrx.analysis import analyze
-    from blindrx.coding.code import ConvolutionalCode
+    from blindrx.coding.convolutional.code import ConvolutionalCode
     from blindrx.report.terminal import show_table
     from blindrx.simulation import link
 

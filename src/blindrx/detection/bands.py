@@ -7,10 +7,10 @@ from blindrx.arrays import Array
 from blindrx.detection.band import Band
 from blindrx.detection.floor import LEAST_RISE, noise_floor
 from blindrx.detection.kinship import reunited
-from blindrx.filters import smooth, spectrogram
+from blindrx.dsp.filters import smooth, spectrogram
+from blindrx.dsp.segmentation import runs
 from blindrx.progress import tracked
 from blindrx.recording.recording import BLOCK_SAMPLES, Recording
-from blindrx.regimes import runs
 
 MOST_BANDS = 32
 _FALSE_ALARM = 1e-3

@@ -10,7 +10,7 @@ from scipy import fft
 
 from blindrx.arrays import Array
 from blindrx.detection.band import Band
-from blindrx.filters import Waveform, flat_top
+from blindrx.dsp.filters import Waveform, flat_top
 from blindrx.progress import tracked
 from blindrx.recording.recording import BLOCK_SAMPLES, Recording
 

@@ -6,7 +6,7 @@ import numpy as np
 from scipy.special import gammainccinv
 
 from blindrx.arrays import Array
-from blindrx.filters import smooth
+from blindrx.dsp.filters import smooth
 
 LEAST_RISE = 1.3
 """A signal stands at least this far above the floor. What is lower, and always there, is the floor's ripple."""

@@ -8,7 +8,7 @@ from scipy import fft
 
 from blindrx.arrays import Array
 from blindrx.detection.band import Band
-from blindrx.filters import power, smooth
+from blindrx.dsp.filters import power, smooth
 from blindrx.recording.recording import BLOCK_SAMPLES, Recording
 
 _BINS = 4096

@@ -8,8 +8,8 @@ from itertools import pairwise
 import numpy as np
 
 from blindrx.arrays import Array
-from blindrx.coding.code import ConvolutionalCode
-from blindrx.coding.match import CodedSpan, CodeMatch
+from blindrx.coding.convolutional.code import ConvolutionalCode
+from blindrx.coding.convolutional.match import CodedSpan, CodeMatch
 from blindrx.framing.frame import Frame
 
 _SYNC_BITS = 32

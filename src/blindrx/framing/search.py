@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from blindrx.arrays import Array, Bits
-from blindrx.coding.match import CodeMatch
+from blindrx.coding.convolutional.match import CodeMatch
 from blindrx.framing.ccsds import ccsds_frames
 from blindrx.framing.chance import beyond_chance
 from blindrx.framing.frame import Frame, Packets

@@ -8,8 +8,8 @@ from typing import Any
 import h5py
 import numpy as np
 
-from blindrx.coding.classifier.features import network_input
-from blindrx.coding.classifier.table import FRAME_BITS, PAPER_TABLE, CodeTable
+from blindrx.coding.convolutional.classifier.features import network_input
+from blindrx.coding.convolutional.classifier.table import FRAME_BITS, PAPER_TABLE, CodeTable
 from blindrx.errors import InputError, naming
 from blindrx.files import atomic, check_version
 from blindrx.simulation.code_frames import PARTS, CodeFrames, code_frames

@@ -9,7 +9,7 @@ import torch
 from torch import Tensor, nn
 
 from blindrx.arrays import Array
-from blindrx.coding.classifier.features import network_input
+from blindrx.coding.convolutional.classifier.features import network_input
 from blindrx.learning.batches import Examples
 from blindrx.learning.models import architecture, build_model
 from blindrx.learning.run_folder import RunFolder

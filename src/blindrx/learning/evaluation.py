@@ -5,12 +5,12 @@ from pathlib import Path
 import numpy as np
 
 from blindrx.arrays import Array
-from blindrx.coding.classifier.frames import head_probabilities, model_table
+from blindrx.classifier.naming import classify_frames, classify_modulation
+from blindrx.coding.convolutional.classifier.frames import head_probabilities, model_table
 from blindrx.errors import InputError
 from blindrx.learning.modulation_data import check_simulated
 from blindrx.learning.radioml import PAPER_SNRS_DB, FrameFile
 from blindrx.learning.scores import Scores, tally
-from blindrx.modulation.classifier import classify_frames, classify_modulation
 from blindrx.modulation.table import MODULATIONS, NOISE, RADIOML_CLASSES
 from blindrx.networks import load_network
 from blindrx.simulation.code_frames import CodeFrames

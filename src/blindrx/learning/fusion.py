@@ -9,12 +9,12 @@ from pathlib import Path
 import numpy as np
 import torch
 
+from blindrx.classifier.frames import unit_frames
+from blindrx.classifier.naming import classify_modulation
+from blindrx.classifier.verification import FUSION_FORMAT, check_proposals
 from blindrx.files import write_json
 from blindrx.learning.modulation_data import SimulatedFrames
-from blindrx.modulation.classifier import classify_modulation
-from blindrx.modulation.frames import unit_frames
 from blindrx.modulation.table import MODULATIONS
-from blindrx.modulation.verification import FUSION_FORMAT, check_proposals
 
 _LENGTHS = (256, 512, 1024, 1024, 1024, 2048)
 _BATCH = 500

@@ -8,10 +8,10 @@ import numpy as np
 import torch
 
 from blindrx.arrays import Array
+from blindrx.classifier.frames import network_input
 from blindrx.errors import InputError
 from blindrx.learning.batches import Batch, Examples, shuffled_rows
 from blindrx.learning.radioml import FrameFile
-from blindrx.modulation.frames import network_input
 from blindrx.modulation.table import MODULATIONS, NOISE
 from blindrx.simulation.modulation_frames import modulation_frames
 

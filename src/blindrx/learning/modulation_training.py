@@ -9,6 +9,7 @@ import torch
 from torch import Tensor, nn
 
 from blindrx.arrays import Array
+from blindrx.classifier.naming import SHORTEST_FRAME
 from blindrx.errors import InputError
 from blindrx.learning.models import architecture, build_model
 from blindrx.learning.modulation_data import SimulatedFrames, StoredFrames, check_simulated
@@ -16,7 +17,6 @@ from blindrx.learning.radioml import FrameFile
 from blindrx.learning.run_folder import RunFolder, load_checkpoint
 from blindrx.learning.settings import Recipe, Resources
 from blindrx.learning.trainer import fit
-from blindrx.modulation.classifier import SHORTEST_FRAME
 from blindrx.networks import model_path
 
 

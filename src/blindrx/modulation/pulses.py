@@ -3,7 +3,7 @@
 import numpy as np
 
 from blindrx.arrays import Array
-from blindrx.filters import flat_top
+from blindrx.dsp.filters import flat_top
 
 
 def root_raised_cosine(frequency: Array, rolloff: float) -> Array:

@@ -7,8 +7,8 @@ import numpy as np
 import soundfile
 
 from blindrx.arrays import Array
-from blindrx.coding.alignment import aligned_bits
-from blindrx.coding.match import CodeMatch
+from blindrx.coding.convolutional.alignment import aligned_bits
+from blindrx.coding.convolutional.match import CodeMatch
 from blindrx.files import atomic, write_text
 from blindrx.framing.frame import Frame
 from blindrx.framing.kiss import kiss

@@ -11,7 +11,7 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from blindrx.coding.code import ConvolutionalCode
+from blindrx.coding.convolutional.code import ConvolutionalCode
 from blindrx.errors import printable
 from blindrx.report import plots, verdicts
 from blindrx.report.wording import figure, signal_rows

@@ -9,7 +9,7 @@ from matplotlib.patches import Rectangle
 from scipy import fft
 
 from blindrx.arrays import Bits
-from blindrx.filters import spectrogram
+from blindrx.dsp.filters import spectrogram
 from blindrx.results import Analysis, Signal
 
 _COLUMNS, _BINS, _FRAMES_PER_COLUMN = 700, 256, 16

@@ -3,11 +3,11 @@
 from collections import Counter
 from collections.abc import Iterator, Sequence
 
-from blindrx.coding import notation
-from blindrx.coding.classifier.stream import StreamClass
-from blindrx.coding.code import ConvolutionalCode
-from blindrx.coding.match import CodeMatch
-from blindrx.coding.parity_code import ParityCode
+from blindrx.coding.convolutional import notation
+from blindrx.coding.convolutional.classifier.stream import StreamClass
+from blindrx.coding.convolutional.code import ConvolutionalCode
+from blindrx.coding.convolutional.match import CodeMatch
+from blindrx.coding.convolutional.parity_code import ParityCode
 from blindrx.framing.frame import Frame, Packets
 from blindrx.results import Analysis, Signal
 

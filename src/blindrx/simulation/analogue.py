@@ -4,7 +4,7 @@ import numpy as np
 from scipy import fft
 
 from blindrx.arrays import Array, Samples
-from blindrx.filters import phasor
+from blindrx.dsp.filters import phasor
 from blindrx.modulation.constellations import CONSTELLATIONS
 
 

@@ -4,7 +4,7 @@ import numpy as np
 from scipy import fft
 
 from blindrx.arrays import Array, Samples
-from blindrx.filters import flat_top, phasor
+from blindrx.dsp.filters import flat_top, phasor
 
 
 def white_noise(count: int, noise_power: float, rng: np.random.Generator) -> Samples:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from blindrx.arrays import Array
-from blindrx.coding.classifier.table import FRAME_BITS, PAPER_TABLE, CodeTable
+from blindrx.coding.convolutional.classifier.table import FRAME_BITS, PAPER_TABLE, CodeTable
 from blindrx.errors import InputError
 
 ESN0_LEVELS_DB = np.arange(-20, 21, 2)

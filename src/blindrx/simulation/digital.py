@@ -5,8 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from blindrx.arrays import Array, Bits, Samples
+from blindrx.dsp.filters import phasor
 from blindrx.errors import InputError
-from blindrx.filters import phasor
 from blindrx.modulation.constellations import CONSTELLATIONS, FSK_LEVELS, bits_per_symbol
 from blindrx.simulation.shaping import pulse, shape
 

@@ -7,12 +7,12 @@ from typing import Any
 import numpy as np
 
 from blindrx.arrays import Array, Bits
-from blindrx.coding.code import ConvolutionalCode
+from blindrx.coding.convolutional.code import ConvolutionalCode
+from blindrx.dsp.filters import Waveform, flat_top
 from blindrx.errors import InputError
-from blindrx.filters import Waveform, flat_top
-from blindrx.receiver.rates import discriminate
 from blindrx.simulation.channel import shifted, white_noise
 from blindrx.simulation.digital import FREQUENCY_KEYED, Modulator
+from blindrx.sync.rates import discriminate
 
 MOST_SAMPLES = 2**26
 OUTPUTS = ("iq", "ssb", "fm")

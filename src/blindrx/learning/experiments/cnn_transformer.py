@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 
+from blindrx.classifier.naming import DEFAULT_MODEL
 from blindrx.errors import InputError
 from blindrx.files import write_text
 from blindrx.learning.evaluation import score_modulation_model
@@ -15,7 +16,6 @@ from blindrx.learning.radioml import PAPER_SNRS_DB, FrameFile, write_simulated
 from blindrx.learning.run_folder import RunFolder
 from blindrx.learning.scores import Scores
 from blindrx.learning.settings import TRANSFORMER_RECIPE, Recipe, Resources
-from blindrx.modulation.classifier import DEFAULT_MODEL
 
 _MODELS = ("cnn-transformer", "cnn", "resnet")
 PUBLISHED = {10: "over 85", 20: "over 90", 30: "over 90"}

@@ -7,8 +7,8 @@ import numpy as np
 import torch
 from scipy import stats
 
-from blindrx.coding.classifier.features import INPUTS
-from blindrx.coding.classifier.table import FRAME_BITS
+from blindrx.coding.convolutional.classifier.features import INPUTS
+from blindrx.coding.convolutional.classifier.table import FRAME_BITS
 from blindrx.files import write_text
 from blindrx.learning import costs
 from blindrx.learning.experiments import hmt_paper as paper

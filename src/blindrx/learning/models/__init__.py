@@ -6,7 +6,7 @@ from functools import partial
 
 from torch import nn
 
-from blindrx.coding.classifier.table import PAPER_TABLE
+from blindrx.coding.convolutional.classifier.table import PAPER_TABLE
 from blindrx.errors import InputError
 from blindrx.learning.models.code_baselines import Amscn, ConvLstmTfn, FfmNet, MarNet
 from blindrx.learning.models.compact import CompactNet

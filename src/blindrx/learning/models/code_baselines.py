@@ -9,7 +9,7 @@ from collections.abc import Mapping
 import torch
 from torch import Tensor, nn
 
-from blindrx.coding.classifier.table import FRAME_BITS
+from blindrx.coding.convolutional.classifier.table import FRAME_BITS
 from blindrx.learning.models.hmt_blocks import Branches, ChannelAttention, Reshape, Residual
 from blindrx.learning.models.hmt_net import Heads
 from blindrx.learning.models.transformer import Transformer

@@ -1,0 +1,1 @@
+"""Naming the modulation of frames of 1,024 samples."""

@@ -1,0 +1,1 @@
+"""Convolutional codes: encoding, decoding and blind identification."""

@@ -1,0 +1,231 @@
+"""How well a constellation explains a run of symbols, where it does, and at what SNR.
+
+The measure is the gain: the log-likelihood ratio, in nats, against Gaussian noise of the same power.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from blindrx.arrays import Array
+from blindrx.dsp.filters import level_out, levelling_gain, power, smooth
+from blindrx.dsp.segmentation import best_regimes
+from blindrx.modulation.constellations import CONSTELLATIONS
+from blindrx.modulation.mixture import gaussian_log_density, posterior
+from blindrx.sync.equaliser import Equaliser
+
+BLOCK = 16
+"""Symbols that are judged together."""
+_OUTLIERS = np.float32(0.005)
+_ENTRY_COST, _CHANGE_COST = 8.0, 6.0
+_TOLL = 0.025
+"""Gain per symbol that fitting a clock and a carrier to noise was not seen to reach."""
+_VARIANCES = 1 / (1 + 10 ** (np.arange(-1, 33, 3) / 10))
+_TAPS = 6
+"""The equaliser reaches this many half symbols each way."""
+_LAGS = (*range(1, 17), 24, 32)
+
+
+def block_sums(values: Array) -> Array:
+    return np.asarray(np.add.reduceat(values, np.arange(0, len(values), BLOCK)))
+
+
+def symbol_gains(symbols: Array, points: Array, variance: Array | float, total_power: Array | float) -> Array:
+    """A few symbols may be anything, so that one click does not end a burst."""
+    return _gains_over(gaussian_log_density(symbols, total_power), symbols, points, variance)
+
+
+def _gains_over(noise: Array, symbols: Array, points: Array, variance: Array | float) -> Array:
+    return np.asarray(np.log((1 - _OUTLIERS) * posterior(symbols, points, variance).ratio(noise) + _OUTLIERS))
+
+
+def _best_snr(symbols: Array, points: Array) -> tuple[Array, Array]:
+    """For each block of unit-power symbols: an index into `_VARIANCES`, or -1 for noise, and the gain."""
+    noise, rows = gaussian_log_density(symbols, 1.0), []
+    for variance in _VARIANCES.tolist():
+        rows.append(block_sums(_gains_over(noise, symbols, points * np.sqrt(1 - variance), variance)))
+        # Few points that explain nothing at this SNR, or nothing better than before, do no better at a higher one.
+        if len(rows) > 2 and len(points) <= 16 and not (_pays(rows[-1]) and _pays(rows[-1] - rows[-2], 2)):
+            break
+    gains = np.array(rows)
+    path, _ = best_regimes(gains - BLOCK * _TOLL, _ENTRY_COST, _CHANGE_COST)
+    return path, np.where(path < 0, 0, gains[path, np.arange(len(path))])
+
+
+def _pays(gains: Array, cost: float = _ENTRY_COST) -> bool:
+    return best_regimes(gains[None], cost)[1] > 0
+
+
+def _predictability(windows: Array, lags: Sequence[int]) -> Array:
+    """For each row, its strongest autocorrelation."""
+    sums = [np.abs(np.vecdot(windows[:, :-lag], windows[:, lag:])) for lag in lags]
+    # At twice the true rate, every other step repeats the symbol.
+    sums += [2 * np.vecdot(windows[:, first:-1:2], windows[:, first + 1 :: 2]).real for first in (0, 1)]
+    return np.asarray(np.max(sums, axis=0) / (power(windows).sum(axis=1) + 1e-9))
+
+
+@dataclass(frozen=True, eq=False)
+class Eye:
+    """Symbols scaled and turned to match `points`, with the samples halfway after each as `between`."""
+
+    symbols: Array
+    between: Array
+    points: Array
+    variance: Array
+    """Noise power at each symbol."""
+    active: Array
+    """Whether the constellation explains each symbol's neighbourhood."""
+    staggered: bool = False
+    """Whether `between` holds the other branch at the same instants instead."""
+
+    @classmethod
+    def fit(cls, symbols: Array, between: Array, points: Array) -> "Eye":
+        """From samples at unit power. The SNR may change along them, and parts may be noise."""
+        path, _ = _best_snr(symbols, points)
+        variance = np.repeat(np.where(path < 0, 0.5, _VARIANCES[path]), BLOCK)[: len(symbols)].astype(np.float32)
+        active = np.repeat(path >= 0, BLOCK)[: len(symbols)]
+        scale = 1 / np.sqrt(1 - variance * active)
+        return cls(symbols * scale, between * scale, points, variance * scale**2, active)
+
+    @cached_property
+    def gains(self) -> Array:
+        """For each block, and 0 outside the active ones."""
+        # Refinement may shrink the symbols, which must not count as explaining them.
+        level = (power(self.symbols) @ self.active + 1e-9) / ((1 + self.variance) @ self.active + 1e-9)
+        return block_sums(
+            symbol_gains(self.symbols, self.points, self.variance, level * (1 + self.variance)) * self.active
+        )
+
+    @cached_property
+    def gain(self) -> float:
+        return float(self.gains.sum())
+
+    @cached_property
+    def _control(self) -> Array:
+        between = level_out(self.between, 2 * BLOCK)
+        shapes = [self.points, CONSTELLATIONS["16PSK"]] if np.iscomplexobj(between) else [self.points]
+        return np.asarray(np.max([_best_snr(between, points)[1] for points in shapes], axis=0).clip(0))
+
+    def contrast(self, share: float) -> Array:
+        """For each block, the gain less this share of what the constellation gains halfway between symbols.
+
+        Clipped noise has two levels and FM has one radius at any instant. Only a clocked signal has them
+        at the symbols and not in between.
+        """
+        return np.asarray(self.gains - share * self._control - BLOCK * _TOLL)
+
+    @cached_property
+    def clocked(self) -> Array:
+        """For each block, whether it clearly holds clocked, unpredictable symbols."""
+        return np.asarray(self.contrast(1.5) * self.novelty > 1)
+
+    @cached_property
+    def score(self) -> float:
+        """The contrast, discounted where the symbols are predictable: tones and multiples of the rate are."""
+        if not self.active.any():
+            return 0.0
+        # Clipped noise reaches 1.3 times its control. A constellation's control is high anyway, since
+        # the samples between its symbols still lie on its axes.
+        contrast = self.contrast(1.2 if np.iscomplexobj(self.symbols) else 1.5)
+        return best_regimes((contrast * self.novelty)[None], 2 * _ENTRY_COST)[1]
+
+    @cached_property
+    def novelty(self) -> Array:
+        """For each block: about (1 - the strongest autocorrelation)² of the decisions in its window."""
+        decided = (posterior(self.symbols, self.points, self.variance).mean - self.points.mean()) * self.active
+        windows = np.pad(decided, (0, -len(decided) % (16 * BLOCK))).reshape(-1, 16 * BLOCK)
+        strongest = _predictability(windows, _LAGS)
+        if np.iscomplexobj(windows) and len(self.points) > 2 and abs(self.points.mean()) < 0.1:
+            # FSK passes through the points of PSK too, but by steps that repeat, or that are all of one size.
+            steps = windows[:, 1:] * np.conj(windows[:, :-1])
+            pattern = np.maximum(_predictability(steps[:, 1:], (1,)), _predictability(windows**2, (1,)))
+            strongest = np.maximum(strongest, 2 * pattern - 0.2)
+        return np.repeat(np.clip(1.15 * (1 - strongest) - 0.1, 0, 1) ** 2, 16)[: -(-len(decided) // BLOCK)]
+
+    @property
+    def novel_share(self) -> float:
+        """How much of the gain comes from unpredictable symbols."""
+        return float(self.gains @ self.novelty / max(self.gain, 1))
+
+    def refined(self, rounds: int = 2) -> "Eye":
+        """Improve equaliser, gain, phase, offset and noise power on soft decisions."""
+        eye = self
+        if self.active.sum() < 4 * BLOCK:
+            return eye
+        for _ in range(rounds):
+            tracked = eye._tracked()
+            eye = tracked._equalised(self.novelty)
+            if power(eye.symbols - tracked.symbols) @ self.active < 0.02 * (eye.variance @ self.active):
+                break
+        eye = eye._tracked()
+        # An equaliser can also get a clean eye by filtering the data away and keeping a carrier.
+        return eye if eye.novelty.sum() > self.novelty.sum() / 2 or not self.score else self._tracked()
+
+    def grown(self) -> "Eye":
+        """Refined, and extended as far as decisions can carry it. Dense constellations need that at a burst's ends."""
+        eye = self.refined()
+        for _ in range(4 if len(self.points) > 8 and self.active.any() else 0):
+            near = smooth(eye.active.astype(np.float32), 4 * BLOCK) > 1e-3
+            usual = np.float32(2 * np.median(eye.variance[eye.active]))
+            eye = (
+                replace(eye, active=near, variance=np.where(near & ~eye.active, usual, eye.variance))
+                ._tracked()
+                ._tracked()
+            )
+            fitting = np.repeat(best_regimes(eye.gains[None] - BLOCK * _TOLL, _ENTRY_COST)[0] >= 0, BLOCK)[: len(near)]
+            eye = replace(eye, active=(near & fitting) | self.active)
+        return eye
+
+    def _tracked(self) -> "Eye":
+        window = 24 * int(np.ceil(np.sqrt(len(self.points))))
+        sent = posterior(self.symbols, self.points, self.variance)
+        # What lies outside a burst says nothing about the gain or the noise inside.
+        weights = self.active + np.float32(1e-4)
+        gain = smooth(self.symbols * np.conj(sent.mean) * weights, window, exclude_self=True)
+        gain *= 1 / (smooth(sent.power * weights, window, exclude_self=True) + 1e-9)
+        gain = np.where((np.abs(gain) > 0.2) & (smooth(weights, window) > 1e-3), gain, 1)
+        inverse = np.conj(gain) * (1 / power(gain))
+        symbols, between = self.symbols * inverse, self.between * inverse
+        if not np.iscomplexobj(symbols):
+            offset = smooth((symbols - sent.mean) * weights, window, exclude_self=True) / smooth(weights, window)
+            symbols, between = symbols - offset, between - offset
+        errors = power(symbols - sent.mean) + sent.power - power(sent.mean)
+        # Clicks count as outliers.
+        errors = np.minimum(errors, 9 * self.variance)
+        variance = smooth(errors * weights, 2 * window, exclude_self=True) / smooth(
+            weights, 2 * window, exclude_self=True
+        )
+        variance = np.where(self.active, np.maximum(variance, 2e-4), self.variance)
+        return replace(self, symbols=symbols, between=between, variance=variance)
+
+    def _equalised(self, novelty: Array) -> "Eye":
+        """Cancel what neighbouring samples predict of each symbol's error: a half-symbol-spaced equaliser."""
+        between = self.between * (not self.staggered)
+        # The carrier of a unipolar constellation is set aside, or boosting it would pass for equalising.
+        middle = self.points.mean()
+        samples = np.column_stack([self.symbols, between]).ravel() - middle
+        # A preamble shows the channel at one frequency only, so data is preferred.
+        telling = self.active & (np.repeat(novelty, BLOCK)[: len(self.active)] > 0.1)
+        rows = np.flatnonzero(telling if telling.sum() > 8 * BLOCK else self.active)
+        equaliser = Equaliser(samples, 2 * rows, _TAPS, np.repeat(1 / self.variance, 2))
+        symbols, variance = self.symbols[equaliser.positions // 2], self.variance[equaliser.positions // 2]
+        shrink = 1 / (1 + variance.mean() / np.var(self.points))
+        errors = posterior(symbols, self.points, variance).mean - middle - shrink * (symbols - middle)
+        weights = equaliser.identity + equaliser.solve(errors, 1e-3 * float(np.var(self.points))) / shrink
+        return replace(self, symbols=equaliser.filtered(weights, 2) + middle)
+
+
+def levelled(samples: Array, points: Array) -> tuple[Array, Array]:
+    """Symbols and midpoints, scaled so that the symbols have unit power. Uneven points need a longer look."""
+    window = int(32 + 1500 * np.var(power(points)) * min(len(points) / 16, 1))
+    powers = power(samples[::2])
+    local = smooth(powers, window)
+    if window > 64:
+        # A long window must not reach into the quiet beyond a burst's edge.
+        brief = smooth(powers, 8 if np.abs(points).min() > 0 else 24)
+        inside = (brief > 0.2 * smooth(powers * brief, window) / (smooth(brief, window) + 1e-30)) + np.float32(1e-4)
+        local = smooth(powers * inside, window) / smooth(inside, window)
+    scale = levelling_gain(local)
+    return samples[::2] * scale, samples[1::2] * scale

@@ -1,0 +1,1 @@
+"""Filters, spectra, tones and segmentation. Nothing here knows a modulation."""

@@ -1,1 +1,0 @@
-"""From one signal's samples to its modulation, symbol rate and soft bits."""

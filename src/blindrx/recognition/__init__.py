@@ -1,0 +1,1 @@
+"""Which modulation and rate explain a signal, and which emitter each burst belongs to."""

@@ -1,0 +1,1 @@
+"""Symbol rate, timing, carrier, Doppler and equalisation."""
