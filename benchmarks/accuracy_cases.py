@@ -14,7 +14,6 @@ from scipy.signal import correlate
 import blindrx
 from blindrx import CodeMatch, ConvolutionalCode, Signal
 from blindrx.coding.convolutional.search.forms import same_code
-from blindrx.framing.search import find_frames
 from blindrx.simulation.channel import echoed, white_noise
 from blindrx.simulation.digital import DIGITAL, Modulator
 from blindrx.simulation.link import Link, simulate
@@ -49,6 +48,7 @@ def recorded_cases(folder: Path) -> Iterator[Case]:
         kind = "soft" if entry["file"].endswith((".f32", ".s8")) else "framed"
         known = truths.setdefault(entry["file"], {"kind": kind, "sample_rate": entry.get("sample_rate")})
         known["framed"] = entry["frames"]
+        known["protocol"] = entry["name"] if entry["group"] == "table" else None
     for name, truth in truths.items():
         yield Case(groups.get(truth["kind"], "other framings"), name, partial(_recorded, folder / name, truth))
 
@@ -105,8 +105,7 @@ def answer(source: Any, truth: Truth) -> tuple[Signal, ...]:
     """What blindrx says, given no hint but the sample rate of a file without one."""
     if truth["kind"] != "soft":
         return blindrx.analyze(source, truth.get("sample_rate")).signals
-    match = blindrx.identify_code(source)
-    return (Signal(0, 0, 0, 0, (), soft_bits=source, code=match, frames=find_frames(source, match)[0]),)
+    return (Signal(0, 0, 0, 0, (), **vars(blindrx.analyze_bits(source))),)
 
 
 def mark(signals: tuple[Signal, ...], truth: Truth) -> Marks:
@@ -124,6 +123,10 @@ def mark(signals: tuple[Signal, ...], truth: Truth) -> Marks:
         marks.verdicts["name"] = _name_verdict(first, truth)
     if truth.get("code", "hidden") != "hidden":
         marks.verdicts["code" if truth["code"] else "no code"] = _code_verdict(first.code, truth)
+    if truth.get("protocol"):
+        names = [signal.protocol.lower() for signal in signals if signal.protocol]
+        right = any(truth["protocol"] in name for name in names)
+        marks.verdicts["protocol"] = RIGHT if right else SURE_BUT_WRONG if names else UNKNOWN
     hard = None if first.soft_bits is None else first.soft_bits < 0
     found = {
         "packets": [_holds(hard, _bits(p["bits"]), 0.01, _bits(p["sure"])) for p in truth.get("packets", ())],
@@ -164,7 +167,7 @@ def _code_verdict(match: CodeMatch | None, truth: Truth) -> str:
 def _cores(frames: list[str]) -> list[bytes]:
     """Frames without their ends, which one receiver counts as header or check and another does not."""
     whole = map(bytes.fromhex, frames)
-    return [core for frame in whole if len(set(core := frame[4:-4] if len(frame) >= 24 else frame[1:-4])) > 1]
+    return [core for frame in whole if len(set(core := frame[4:-4] if len(frame) >= 24 else frame[1:-2])) > 1]
 
 
 def _bits(text: str) -> np.ndarray:

@@ -4,7 +4,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from blindrx.analysis import analyze
+    from blindrx.analysis import analyze, analyze_bits
     from blindrx.classifier.naming import classify_frames, classify_modulation
     from blindrx.coding.convolutional.classifier.frames import classify_code
     from blindrx.coding.convolutional.classifier.stream import classify_stream
@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     from blindrx.coding.convolutional.matrix import MatrixCode
     from blindrx.errors import InputError
     from blindrx.modulation.table import MODULATIONS
+    from blindrx.protocols.link import Link
     from blindrx.recording.formats import recordings_in
     from blindrx.results import Analysis, Burst, Signal
 
@@ -26,9 +27,11 @@ _HOMES = {
     "CodeTable": "coding.convolutional.classifier.table",
     "ConvolutionalCode": "coding.convolutional.code",
     "InputError": "errors",
+    "Link": "protocols.link",
     "MatrixCode": "coding.convolutional.matrix",
     "Signal": "results",
     "analyze": "analysis",
+    "analyze_bits": "analysis",
     "classify_code": "coding.convolutional.classifier.frames",
     "classify_frames": "classifier.naming",
     "classify_modulation": "classifier.naming",
@@ -45,9 +48,11 @@ __all__ = [
     "CodeTable",
     "ConvolutionalCode",
     "InputError",
+    "Link",
     "MatrixCode",
     "Signal",
     "analyze",
+    "analyze_bits",
     "classify_code",
     "classify_frames",
     "classify_modulation",

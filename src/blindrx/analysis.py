@@ -1,14 +1,17 @@
 """The whole chain: recording, bands, symbols, soft bits, code, data, frames."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
+
+from numpy.typing import ArrayLike
 
 from blindrx.classifier.naming import DEFAULT_MODEL
 from blindrx.coding.convolutional.classifier.frames import model_table
 from blindrx.coding.convolutional.code import ConvolutionalCode
-from blindrx.coding.convolutional.identify import check_effort
 from blindrx.coding.convolutional.search.plan import describe_search
+from blindrx.coding.reliability import as_soft_bits
 from blindrx.detection.band import Band
 from blindrx.detection.bands import MOST_BANDS, find_bands
 from blindrx.detection.baseband import FEWEST_SAMPLES, Baseband, unit_scale
@@ -16,7 +19,12 @@ from blindrx.errors import InputError
 from blindrx.hints import Hints
 from blindrx.modulation.table import ANALOGUE, WITHOUT_SYMBOLS
 from blindrx.networks import load_network
-from blindrx.pipeline import CodeSearch, digital_signal, other_signal
+from blindrx.pipeline import digital_signal, other_signal
+from blindrx.protocols.chain import decode_link
+from blindrx.protocols.link import Link
+from blindrx.protocols.request import Request
+from blindrx.protocols.soft_stream import SoftStream
+from blindrx.recognition.emitter import Reception
 from blindrx.recognition.reception import receive
 from blindrx.recognition.search import CONVINCING
 from blindrx.recording.formats import Source, open_recording
@@ -40,6 +48,7 @@ def analyze(
     modulation: str | None = None,
     symbol_rate: float | None = None,
     code: ConvolutionalCode | str | None = None,
+    protocol: str | Path | None = None,
     model: str | Path = DEFAULT_MODEL,
     code_model: str | Path | None = None,
     effort: int = 1,
@@ -49,13 +58,16 @@ def analyze(
 
     A real array or a mono file is audio, from an SSB receiver or an FM discriminator; anything else is IQ.
     `sample_rate` to `channel` override what the file says, and `recording` is one of `recordings_in(source)`.
-    `start` to `code` are hints, each of which replaces an estimate; `code` may be "none". `model` is the network
-    that proposes modulations, and `code_model` a frame classifier to ask as well. `effort` is that of
-    `identify_code`, and `systematic` the output for `CodeMatch.as_systematic`. Unusable input raises `InputError`.
+    `start` to `code` are hints, each of which replaces an estimate; `code` may be "none". `protocol` is as for
+    `analyze_bits`, and a file's modulation and rate are hints too. `model` is the network that proposes modulations,
+    and `code_model` a frame classifier to ask as well. `effort` is that of `identify_code`, and `systematic` the
+    output for `CodeMatch.as_systematic`. Unusable input raises `InputError`.
     """
-    check_effort(effort)
+    request = Request.of(protocol, code, effort, systematic)
+    if request.given:
+        modulation = request.protocols[0].modulation if modulation is None else modulation
+        symbol_rate = request.protocols[0].symbol_rate if symbol_rate is None else symbol_rate
     hints = Hints(model, frequency, bandwidth, input_kind, modulation, symbol_rate)
-    search = CodeSearch.given(code, effort, systematic, code_model)
     if model != DEFAULT_MODEL:
         load_network(model, "modulation")
     if code_model is not None:
@@ -70,24 +82,47 @@ def analyze(
         raise InputError(f"the start and duration must lie within the recording's {end:g} s")
 
     signals: list[Signal] = []
-    crowded = False
+    crowded, finish = False, partial(digital_signal, request=request, code_model=code_model)
     for stretch in whole.stretches:
         first, last = stretch.sample_at(start), stretch.sample_at(start + (duration or end))
         part = whole.part(first, last)
         if part.length >= FEWEST_SAMPLES and hints.fit(stretch.rate) and (scale := unit_scale(part)):
             bands = _bands(part, stretch.rate, scale, hints)
             crowded |= len(bands) > MOST_BANDS
-            found = _signals(part, stretch.rate, scale, bands[:MOST_BANDS], hints, search)
+            found = _signals(part, stretch.rate, scale, bands[:MOST_BANDS], hints, finish)
             signals += (signal.moved(stretch.time_of(first), stretch.shift) for signal in found)
     signals.sort(key=lambda signal: (signal.modulation == "CW") if signal.symbols is None else -len(signal.symbols))
     if crowded:
         note = f"Only the {MOST_BANDS} strongest bands were analysed. Pass --frequency for any other."
         whole = replace(whole, notes=(*whole.notes, note))
-    return Analysis(tuple(signals), whole, describe_search(search.codes, search.effort))
+    return Analysis(tuple(signals), whole, describe_search(request.codes, request.effort))
+
+
+def analyze_bits(
+    soft_bits: ArrayLike, protocol: str | Path | None = None, *, effort: int = 1, systematic: int | None = None
+) -> Link:
+    """Work out the code and protocol of soft or hard bits, and return their frames.
+
+    Soft bits are positive for 0, at any scale. With no `protocol`, the table of known ones is tried, and "none"
+    switches it off. A name from the table, or a protocol file's path, is the only thing that is tried.
+
+    >>> import numpy as np
+    >>> packet = bytes.fromhex("aaaaaaaaaaaa d391d391 03010203 303a 00")  # The example in TI's design note DN502.
+    >>> link = analyze_bits(np.unpackbits(np.frombuffer(packet, np.uint8)))
+    >>> link.protocol, link.frames[0].data.hex()
+    ('CC1101', '03010203')
+    """
+    request = Request.of(protocol, None, effort, systematic)
+    return decode_link(SoftStream.of(as_soft_bits(soft_bits)), request)
 
 
 def _signals(
-    recording: Recording, rate: float, scale: float, bands: list[Band], hints: Hints, search: CodeSearch
+    recording: Recording,
+    rate: float,
+    scale: float,
+    bands: list[Band],
+    hints: Hints,
+    finish: Callable[[Baseband, Reception], Signal],
 ) -> list[Signal]:
     def within(band: Band | None) -> Iterator[Signal]:
         baseband = Baseband(recording, rate, scale, band)
@@ -102,7 +137,7 @@ def _signals(
         ):
             yield other
         else:
-            yield from (digital_signal(baseband, reception, search) for reception in receptions)
+            yield from (finish(baseband, reception) for reception in receptions)
 
     signals = [signal for band in bands for signal in within(band)]
     anywhere = hints.frequency is None or (recording.is_real and hints.frequency == 0)

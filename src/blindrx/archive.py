@@ -45,6 +45,8 @@ class Job:
     def sources(self) -> list[Path]:
         with naming(self.name):
             behind = files_behind(self.path, self.options.get("recording")) if "format" not in self.options else []
+        protocol = self.options.get("protocol")
+        behind = [*behind, protocol] if isinstance(protocol, Path) else behind
         return list(dict.fromkeys([self.path, *(path for path in behind if path.exists())]))
 
     def identity(self) -> Document:

@@ -4,11 +4,10 @@ from dataclasses import dataclass, field, replace
 from datetime import datetime
 from typing import TYPE_CHECKING
 
-from blindrx.arrays import Array, Bits, Samples, SoftBits
+from blindrx.arrays import Array, Samples
 from blindrx.coding.convolutional.classifier.stream import StreamClass
-from blindrx.coding.convolutional.match import CodeMatch
-from blindrx.framing.frame import Frame, Packets
 from blindrx.modulation.table import UNKNOWN
+from blindrx.protocols.link import Link
 from blindrx.recognition.views import RunnerUp, Views
 from blindrx.recording.recording import Recording
 
@@ -27,8 +26,8 @@ class Burst:
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Signal:
-    """One emitter. Fields that do not apply, or could not be found, are None."""
+class Signal(Link):
+    """One emitter, and the link that it carries. Fields that do not apply, or could not be found, are None."""
 
     start: float
     duration: float
@@ -42,32 +41,19 @@ class Signal:
     symbol_rate: float | None = None
     esn0_db: float | None = None
     symbols: Samples | None = None
-    soft_bits: SoftBits | None = None
-    code: CodeMatch | None = None
     code_class: StreamClass | None = None
     """The answer of the frame classifier named by `code_model`."""
-    frames: tuple[Frame, ...] = ()
-    """Those that passed their check."""
-    packets: Packets | None = None
-    """Without frames: bits aligned on a repeated word, unchecked."""
-    notes: tuple[str, ...] = ()
-    """How the recording was read, and what no receiver could know about the bits."""
     runners_up: tuple[RunnerUp, ...] = ()
     views: Views | None = None
     audio: tuple[Array, float] | None = None
     """What an analogue signal carries, and its sample rate."""
 
     @property
-    def decoded_bits(self) -> Bits | None:
-        return None if self.code is None else self.code.decoded_bits
-
-    @property
     def label(self) -> str:
-        """Modulation, symbol rate and code in a few words."""
+        """Modulation, symbol rate, code and protocol in a few words."""
         rate = "" if self.symbol_rate is None else f" {self.symbol_rate:.5g} Bd"
-        return (
-            self.modulation + rate + (f", rate {self.code.rate} K={self.code.constraint_length}" if self.code else "")
-        )
+        code = f", rate {self.code.rate} K={self.code.constraint_length}" if self.code else ""
+        return self.modulation + rate + code + (f", {self.protocol}" if self.protocol else "")
 
     def moved(self, seconds: float, hertz: float) -> "Signal":
         """The same signal, later and higher."""

@@ -10,11 +10,10 @@ import anycrc
 import numpy as np
 import pytest
 
-from blindrx import ConvolutionalCode, analyze, identify_code
+import blindrx
+from blindrx import ConvolutionalCode, analyze
 from blindrx.coding.convolutional import notation
 from blindrx.coding.convolutional.alignment import aligned_bits
-from blindrx.framing.polarity import set_upright
-from blindrx.framing.search import find_frames
 from blindrx.simulation.channel import white_noise
 from blindrx.simulation.digital import Modulator
 from blindrx.simulation.link import bit_errors
@@ -148,11 +147,12 @@ def test_spans_and_the_export_agree_with_the_data_whatever_befell_the_stream(see
         parts += [filler, code.encode(packet(rng)[: rng.choice([60, 567, 568])]) ^ (rng.random() < 0.3)]
     soft = (1 - 2.0 * np.concatenate(parts) + rng.normal(0, 0.25, sum(map(len, parts)))).astype(np.float32)
     soft[rng.integers(len(soft), size=3)] = [np.nan, 0, np.inf]
-    if match := identify_code(soft, effort=0):
-        match = set_upright(soft, match, find_frames(soft, match)[0]).match
+    link = blindrx.analyze_bits(soft, effort=0)
+    if match := link.code:
+        soft = link.soft_bits
         assert [span.data_start for span in match.spans] == [0, *(span.data_stop for span in match.spans[:-1])]
         assert (len(match.decoded_bits), len(match.corrected_bits)) == (match.spans[-1].data_stop, len(soft))
         again = match.code.decode(-aligned_bits(match, soft), offset=0)
-        for frame in find_frames(soft, match)[0]:
+        for frame in link.frames:
             assert holds(match.decoded_bits, bits := np.unpackbits(np.frombuffer(frame.data, np.uint8)))
             assert holds(again, bits)

@@ -14,13 +14,13 @@ from blindrx.errors import InputError
 from blindrx.termination import cleaning_up_on_signals
 
 app = typer.Typer(
-    help="A blind radio receiver: from a recording alone to modulation, symbol rate, code and data bits.",
+    help="A blind radio receiver: from a recording alone to modulation, symbol rate, protocol and bytes.",
     no_args_is_help=True,
     add_completion=False,
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
-for command in (simulating.demo, receiving.analyze, receiving.code, simulating.simulate):
+for command in (simulating.demo, receiving.analyze, receiving.code, receiving.protocols, simulating.simulate):
     app.command()(command)
 app.add_typer(learning.dataset, name="dataset")
 app.command()(learning.train)

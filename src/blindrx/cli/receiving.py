@@ -1,4 +1,4 @@
-"""`blindrx analyze` and `blindrx code`."""
+"""`blindrx analyze`, `blindrx code` and `blindrx protocols`."""
 
 import json
 import shutil
@@ -23,6 +23,9 @@ Systematic = Annotated[
     int | None,
     typer.Option(min=1, metavar="N", help="Read the code as recursive systematic, with output N as its data."),
 ]
+ProtocolName = Annotated[
+    str | None, typer.Option(metavar="NAME|FILE", help="Only this protocol, from the table or a file; or none.")
+]
 _MODEL_HELP = "Also ask a frame classifier for rate and length: hmt-net, likelihood, or a training run's folder."
 _STDIN = Path("-")
 
@@ -44,6 +47,7 @@ def analyze(
     modulation: Annotated[str | None, typer.Option(help="Hint: BPSK, 2FSK, 16QAM, FM...")] = None,
     symbol_rate: Annotated[float | None, hertz("Hint: within 1%.", "BD")] = None,
     code: Annotated[str | None, typer.Option(help="Hint: such as 171,133:1101, or none.")] = None,
+    protocol: ProtocolName = None,
     model: Annotated[
         str, typer.Option("--model", metavar="MODEL", help="A run that proposes modulations.")
     ] = "compact",
@@ -74,6 +78,7 @@ def analyze(
         "modulation": modulation,
         "symbol_rate": symbol_rate,
         "code": code,
+        "protocol": _checked_protocol(protocol),
         "model": model,
         "code_model": code_model,
         "effort": effort,
@@ -108,6 +113,7 @@ def code(
         Path, typer.Argument(help="Soft or hard bits: .f32, .s8, .soft, .u8, .bin, .txt, .csv, .npy, or -.")
     ],
     format: Annotated[str | None, typer.Option(help="f32, s8, soft, u8, packed, text or npy.")] = None,
+    protocol: ProtocolName = None,
     model: Annotated[str | None, typer.Option("--model", metavar="MODEL", help=_MODEL_HELP)] = None,
     effort: Effort = 1,
     systematic: Systematic = None,
@@ -115,44 +121,67 @@ def code(
     out: Out = None,
     overwrite: Overwrite = False,
 ) -> None:
-    """Identify the convolutional code in a file of soft or hard bits, decode it and find its frames."""
+    """Work out the code and protocol of a file of soft or hard bits, and decode its frames."""
     from blindrx.coding.convolutional.classifier.stream import classify_stream
-    from blindrx.coding.convolutional.identify import identify_code
     from blindrx.coding.convolutional.search.plan import describe_search
-    from blindrx.framing.polarity import set_upright
-    from blindrx.framing.search import find_frames
+    from blindrx.protocols.chain import decode_link
+    from blindrx.protocols.link import Link
+    from blindrx.protocols.request import Request
+    from blindrx.protocols.soft_stream import SoftStream
     from blindrx.recording.soft_bits import read_soft_bits
     from blindrx.report import documents, folder, ownership, terminal, wording
 
     with _as_file(file) as path:
         try:
-            destination = out and ownership.Destination(out, [path], overwrite)
+            given = _checked_protocol(protocol)
+            request = Request.of(given, None, effort, systematic and systematic - 1)
+            destination = out and ownership.Destination(
+                out, [path, given] if isinstance(given, Path) else [path], overwrite
+            )
             if destination:
                 destination.check()
             soft_bits = read_soft_bits(path, format)
             code_class = None if model is None else classify_stream(soft_bits, model)
-            match = identify_code(soft_bits, effort=effort)
-            if match and systematic:
-                match = match.as_systematic(systematic - 1)
-            frames, packets = find_frames(soft_bits, match)
-            upright = set_upright(soft_bits, match, frames)
-            match, frames = upright.match, upright.frames
-            notes = [*upright.notes, *(match.ambiguities if match else ())]
-            body = documents.code_document(match, code_class) | documents.frames_document(frames, packets)
-            document = documents.file_document(str(file), body | {"notes": notes})
+            link = decode_link(SoftStream.of(soft_bits), request)
+            document = documents.file_document(str(file), documents.link_document(link, code_class))
             if destination:
-                folder.write_code(destination, document, soft_bits, match, frames)
+                folder.write_link(destination, document, link)
         except InputError as error:
-            body = documents.code_document(None, None) | documents.frames_document((), None) | {"notes": []}
-            _fail(documents.file_document(str(file), body, str(error).replace(str(path), str(file))), as_json)
+            message = str(error).replace(str(path), str(file))
+            _fail(documents.file_document(str(file), documents.link_document(Link(), None), message), as_json)
     if as_json:
         typer.echo(json.dumps(document))
     else:
-        rows = [
-            *wording.code_rows(match, code_class, describe_search(None, effort)),
-            *wording.frame_rows(frames, packets),
-        ]
-        terminal.show_table(str(file), [*rows, *(("Note", note) for note in notes)])
+        rows = wording.link_rows(link, code_class, describe_search(request.codes, request.effort))
+        terminal.show_table(str(file), [*rows, *(("Note", note) for note in link.notes)])
+
+
+def protocols(name: Annotated[str | None, typer.Argument(help="Print this one as a file to edit.")] = None) -> None:
+    """List the known protocols, or print one."""
+    from blindrx.protocols.known import protocols_called, table
+    from blindrx.report.terminal import show_table
+
+    if name is not None:
+        first, *others = protocols_called(name)
+        typer.echo(first.text, nl=False)
+        if others:
+            complain(f"this is {first.name}; there is also {', '.join(str(other.name) for other in others)}")
+        return
+    rows = (
+        (str(one.name), "frames" if one.has_checks else "packets", ", ".join(layer.label for layer in one.usual))
+        for one in table()
+    )
+    show_table("Known protocols, with their usual layers", rows, ("Name", "Gives", "Layers"))
+
+
+def _checked_protocol(name: str | None) -> str | Path | None:
+    """A file as its path, so that it counts as an input. A mistake in it is reported once, before any work."""
+    from blindrx.protocols.known import protocol_file, protocols_called
+
+    if name is None or name == "none":
+        return name
+    protocols_called(name)
+    return path.absolute() if (path := protocol_file(name)) else name
 
 
 def _fail(document: dict[str, Any], as_json: bool) -> NoReturn:

@@ -12,15 +12,22 @@ _TRUTH_FORMAT = 1
 
 def simulate(
     file: Annotated[Path, typer.Argument(help="The recording to write: .wav or .cf32.")],
-    modulation: Annotated[str, typer.Option(help="BPSK, QPSK, 2FSK, GMSK, 16QAM...")] = "BPSK",
-    code: Annotated[str, typer.Option(help="Such as 171,~133 or 133,171:1110, or none.")] = "171,~133",
+    modulation: Annotated[
+        str | None, typer.Option(help="QPSK, 2FSK, GMSK... [default: the protocol's, or BPSK]")
+    ] = None,
+    code: Annotated[
+        str | None, typer.Option(help="Such as 133,171:1110, or none. [default: 171,~133; none with --protocol]")
+    ] = None,
+    protocol: Annotated[
+        str | None, typer.Option(metavar="NAME|FILE", help="Send random frames in this protocol.")
+    ] = None,
     sample_rate: Annotated[float, hertz()] = 48000,
-    symbol_rate: Annotated[float, hertz("Need not divide the sample rate.", "BD")] = 4800,
+    symbol_rate: Annotated[float | None, hertz("[default: the protocol's, or 4800]", "BD")] = None,
     esn0: Annotated[float, typer.Option(metavar="DB", help="Es/N0 per channel symbol.")] = 10,
     offset: Annotated[float, hertz("Carrier offset at the start.")] = 0,
     drift: Annotated[float, hertz("Carrier drift.", "HZ/S")] = 0,
     clock_error: Annotated[float, typer.Option(metavar="PPM", help="Error of the symbol clock.")] = 0,
-    bits: Annotated[int, typer.Option(help="Data bits in each burst.")] = 4000,
+    bits: Annotated[int, typer.Option(help="Data bits in each burst, or about so many in frames.")] = 4000,
     bursts: Annotated[int, typer.Option(help="Number of bursts.")] = 1,
     gap: Annotated[float, typer.Option(metavar="SECONDS", help="Before, between and after bursts.")] = 0.1,
     pulse: Annotated[str | None, typer.Option(help="rrc, sinc, rectangular or gaussian.")] = None,
@@ -35,6 +42,7 @@ def simulate(
 
     from blindrx.coding.convolutional.code import ConvolutionalCode
     from blindrx.files import refuse_existing, write_json
+    from blindrx.protocols.known import protocols_called
     from blindrx.recording.writing import write_recording
     from blindrx.simulation import link
     from blindrx.simulation.digital import Modulator
@@ -42,14 +50,20 @@ def simulate(
     truth = file.parent / f"{file.name}.truth.json"
     refuse_existing(file, overwrite)
     refuse_existing(truth, overwrite)
+    framing = None if protocol is None else protocols_called(protocol)[0]
+    if framing:
+        modulation = modulation or framing.modulation or next(iter(framing.modulations), None)
+        symbol_rate = framing.symbol_rate if symbol_rate is None else symbol_rate
+    code = ("none" if framing else "171,~133") if code is None else code
     settings = link.Link(
-        Modulator(modulation, pulse, rolloff, index),
+        Modulator(modulation or "BPSK", pulse, rolloff, index),
         None if code == "none" else ConvolutionalCode.parse(code),
+        protocol=framing,
         data_bits=bits,
         bursts=bursts,
         gap=gap,
         sample_rate=sample_rate,
-        symbol_rate=symbol_rate,
+        symbol_rate=4800.0 if symbol_rate is None else symbol_rate,
         clock_error_ppm=clock_error,
         esn0_db=esn0,
         offset_hz=offset,

@@ -1,1 +1,1 @@
-"""From bits to checked frames: line codes, scramblers, sync words and checks."""
+"""The layers between bits and frames: line codes, scramblers, sync words, lengths, checksums and HDLC."""

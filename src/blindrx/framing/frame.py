@@ -1,4 +1,4 @@
-"""What the framing search returns."""
+"""Checked frames and unchecked packets, as users get them."""
 
 from dataclasses import dataclass
 
@@ -18,12 +18,10 @@ class Frame:
     addresses: str | None = None
     """AX.25's call signs, as SOURCE>DESTINATION,VIA."""
     inverted: bool | None = None
-    """Whether the bits that were searched are upside down here. None if the line code works either way up."""
-
-    @property
-    def upright_recipe(self) -> str:
-        """The recipe, apart from polarity."""
-        return ", ".join(step for step in self.recipe.split(", ") if step != "inverted")
+    """False where the frame shows which way up the bits are. None if its line code works either way up."""
+    protocol: str | None = None
+    doubts: tuple[str, ...] = ()
+    """What the check cannot settle, such as a scrambler or a length that fits as well."""
 
 
 @dataclass(frozen=True)
@@ -37,4 +35,4 @@ class Packets:
     """In bits, if the word comes at regular distances."""
     positions: tuple[int, ...]
     packets: tuple[bytes, ...]
-    """From each sync word on, most significant bit first and with the word the same way up."""
+    """From each sync word to the next packet or the burst's end, first bit highest and the word the same way up."""

@@ -1,89 +1,110 @@
-"""HDLC frames, and the AX.25 addresses in them."""
+"""HDLC: frames between flags, with a zero stuffed in after five ones, and bytes sent lowest bit first."""
 
-import re
+import math
 from collections.abc import Iterator
+from functools import cached_property
 
-import anycrc
 import numpy as np
 
 from blindrx.arrays import Array, Bits
-from blindrx.framing.frame import Frame
-from blindrx.framing.line_codes import Variant
+from blindrx.coding.layer import Layer, Packet, bits_of, signs, whole_rows
+from blindrx.framing.checksums import Crc, CrcModel, crc_holds
+from blindrx.framing.windows import weight, windows
 from blindrx.jit import kernel
 
-_CRC = anycrc.Model("CRC16-IBM-SDLC")
-_SHORTEST_BYTES = 6
-_CALL_SIGN = re.compile(r"[A-Za-z0-9 /-]{6}")
+LONGEST_BITS = 2**16
+_SHORTEST_BITS = 48
+_FLAG = bits_of("7e")
+_LONGEST_LEAD = 24
+"""Repeated flags or a training sequence before a frame count as evidence up to this many bits."""
+_PLAUSIBLE_LEAD = 8
 
 
-def hdlc_frames(variant: Variant, tries: dict[str, int]) -> Iterator[tuple[Frame, float]]:
-    """Frames whose CRC passes, each with its improbability in bits. Adds the candidates to `tries`."""
-    unstuffed, found = np.empty(len(variant.bits), np.uint8), np.empty((len(variant.bits) // 56 + 1, 4), np.int64)
-    count = _between_flags(variant.bits, unstuffed, found)
-    recipe = variant.recipe("HDLC")
-    tries[recipe] = tries.get(recipe, 1) + count
-    for position, start, stop, flags in found[:count].tolist():
-        packed = np.packbits(unstuffed[start:stop], bitorder="little").tobytes()
-        data = packed[:-2]
-        if _CRC.calc(data) == int.from_bytes(packed[-2:], "little") and len(set(data)) > 1:
-            called = addresses(data)
-            # Random bits seldom run on for long without seven ones or a flag, repeat a flag, or spell call signs.
-            bits = 16 + (stop - start) / 100 + 7 * min(flags - 1, 3) + 20 * (called is not None)
-            yield (
-                Frame(
-                    data,
-                    "CRC-16 (X.25)",
-                    recipe,
-                    position * variant.stride,
-                    addresses=called,
-                    inverted=variant.inverted,
-                ),
-                bits,
-            )
+class Hdlc(Layer, frozen=True, tag="HDLC"):
+    """Frames lie between flags and end in a CRC, lowest byte first."""
 
+    kind = "hdlc"
+    crc: str = "CRC16-X-25"
 
-def addresses(data: bytes) -> str | None:
-    """AX.25 sends each character shifted up by one bit, and marks the last address in the bit below.
+    def __post_init__(self) -> None:
+        try:
+            self._crc  # noqa: B018 (building it checks the name)
+        except ValueError:
+            raise ValueError(f"the `crc` {self.crc!r} is not a catalogued CRC of whole bytes") from None
 
-    >>> addresses(bytes.fromhex("86a240404040e09c6086829898 63 03f0"))
-    'N0CALL-1>CQ'
-    """
-    names = []
-    for start in range(0, min(len(data) - 6, 70), 7):
-        field, tail = data[start : start + 6], data[start + 6]
-        text = bytes(byte >> 1 for byte in field).decode()
-        if any(byte & 1 for byte in field) or not _CALL_SIGN.fullmatch(text):
-            break
-        names.append(text.strip() + (f"-{tail >> 1 & 15}" if tail & 30 else ""))
-        # Some satellites mark the wrong address, or none.
-        if tail & 1 and len(names) > 1:
-            break
-    return ",".join([f"{names[1]}>{names[0]}", *names[2:]]) if len(names) > 1 else None
+    @cached_property
+    def _crc(self) -> Crc:
+        return Crc(self.crc, byte_order="little")
+
+    def encode(self, bits: Bits) -> Array:
+        sent = whole_rows(self._crc.encode(bits), 8)[:, ::-1].ravel()
+        stuffed = "".join(map(str, sent.tolist())).replace("11111", "111110")
+        return bits_of("01111110" * 16 + stuffed + "01111110" * 4, 2)
+
+    def undo_one(self, packet: Packet) -> Iterator[Packet]:
+        in_stream, size = packet.extent == "stream", self._crc.size
+        for inverted in (False, True)[: 1 + in_stream]:
+            data, found = np.empty(len(packet.soft), np.uint8), np.empty((len(packet.soft) // _SHORTEST_BITS, 5), int)
+            count, tried, plausible = _frames(windows(packet), 255 * inverted, self._crc.model, data, found)
+            for position, end, start, stop, lead in found[:count].tolist():
+                # Random bits seldom run on for long without seven ones or a flag.
+                evidence = lead - 1 + (stop - start) / 100 - math.log2(tried)
+                if len(set(np.packbits(data[start : stop - size]).tolist())) == 1:
+                    continue
+                yield packet.after(
+                    self,
+                    signs(data[start : stop - size]),
+                    evidence + size,
+                    position=packet.position + position * packet.stride,
+                    stride=packet.stride * (end - position) / (stop - start),
+                    origin=packet.position + (position - 8) * packet.stride,
+                    extent="known",
+                    inverted=None if packet.inverted is None else packet.inverted != inverted,
+                    sync_evidence=packet.sync_evidence + evidence,
+                    check_evidence=packet.check_evidence + size,
+                    rivals=max(plausible, packet.rivals),
+                    lead=_FLAG,
+                    trailer=data[stop - size : stop].copy(),
+                )
+
+    @property
+    def check(self) -> str:
+        return self._crc.label
 
 
 @kernel
-def _between_flags(bits: Bits, unstuffed: Bits, found: Array) -> int:
-    """Rows of `found`: position in `bits`, start and stop in `unstuffed`, and the flags in a row before it."""
-    count = ones = size = flags = position = 0
-    start = -1
-    for i in range(len(bits)):
-        bit = bits[i]
-        unstuffed[size] = bit
-        size += bit | (ones != 5)
-        if ones >= 6:
-            if bit:
-                start, flags = -1, 0
-            elif ones == 6:
-                length = size - 8 - start
-                if start >= 0 and length % 8 == 0 and length >= 8 * _SHORTEST_BYTES:
-                    found[count, 0], found[count, 1], found[count, 2], found[count, 3] = (
-                        position,
-                        start,
-                        size - 8,
-                        flags,
-                    )
-                    count += 1
-                flags = flags + 1 if start >= 0 and length <= 0 else 1
-                start, position = size, i + 1
-        ones = (ones + 1) * bit
-    return count
+def _lead(word: np.uint64) -> int:
+    """For how many bits the window that ends in a flag repeats it, or alternates or stays level before it."""
+    one, flags, earlier = np.uint64(1), word ^ word >> np.uint64(8), word >> np.uint64(8)
+    training = earlier ^ earlier >> np.uint64(2)
+    return min(np.int64(max(weight(~flags & flags - one), weight(~training & training - one))), _LONGEST_LEAD)  # type: ignore[return-value]
+
+
+@kernel
+def _frames(words: Array, inversion: int, model: CrcModel, data: Bits, found: Array) -> tuple[int, int, int]:
+    """Unstuff the frames that pass their CRC into `data`. Gives their number, the candidates, and those with a lead.
+
+    Rows of `found`: start and stop in the stream, the same in `data`, and the lead.
+    """
+    count = tried = plausible = size = 0
+    opened = -1
+    for i in range(len(words)):
+        last = np.int64(words[i] & np.uint64(255)) ^ inversion
+        if last | 1 != 0x7F:
+            continue
+        if last == 0x7E and opened >= 0 and _SHORTEST_BITS <= i - 8 - opened <= LONGEST_BITS:
+            length = ones = 0
+            for j in range(opened + 1, i - 7):
+                bit = int((np.int64(words[j] & np.uint64(1)) ^ inversion) & 1)
+                data[size + (length ^ 7)] = bit
+                length += ones != 5
+                ones = (ones + 1) * bit
+            if length % 8 == 0 and length >= _SHORTEST_BITS:
+                lead = _lead(words[opened])
+                tried, plausible = tried + 1, plausible + (lead >= _PLAUSIBLE_LEAD)
+                if crc_holds(data[size : size + length], model):
+                    for column, value in enumerate((opened + 1, i - 7, size, size + length, lead)):
+                        found[count, column] = value
+                    count, size = count + 1, size + length
+        opened = i if last == 0x7E else -1
+    return count, tried, plausible

@@ -1,80 +1,120 @@
-"""Line codes and scramblers, as rows of tables that are tried in combination."""
+"""Line codes, and the order and polarity of bits."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
-from functools import cache
-from itertools import product
+from typing import Annotated, Literal
 
 import numpy as np
+from msgspec import Meta
 
-from blindrx.arrays import Bits
+from blindrx.arrays import Array, Bits
+from blindrx.coding.layer import Binary, Layer, Packet, bits_of, packed, rows, signs, unpacked, whole_rows
+from blindrx.framing.scramblers import divided, multiplied
 
-FILTERS: dict[str, dict[str, tuple[int, ...]]] = {
-    "line code": {"": (), "NRZI": (1,), "NRZI twice": (2,)},
-    "scrambler": {"": (), "G3RUH": (12, 17)},
-}
-"""Each is undone by adding the bits this far back. NRZI and differential coding differ only in polarity."""
-
-RANDOMISERS = {
-    "": None,
-    "CCSDS randomiser": ((1, 3, 5, 8), "big"),
-    "PN9": ((4, 9), "little"),
-}
-"""Shift-register sequences that start from all ones after the sync word: their lags, and the bit order of a byte."""
+_THREE_OF_SIX = rows(unpacked(np.frombuffer(bytes.fromhex("160d0e0b1c191a132c25262334313229"), np.uint8), 6), 6)
+"""EN 13757-4's words for the nibbles 0 to f."""
+_NIBBLES = rows(unpacked(np.arange(16), 4), 4)
+_MANCHESTER_PAIRS, _MANCHESTER_OPPOSITES = 48, 44
+"""Random bits have this many opposite pairs once in 10^9 times."""
 
 
-@dataclass(frozen=True)
-class Variant:
-    steps: tuple[str, ...]
-    bits: Bits
-    stride: int
-    """Channel bits to each of these."""
+class Nrzi(Layer, frozen=True, tag="NRZI"):
+    """Differential coding: each bit is the change of level. Either convention works, as the other inverts the bits."""
+
+    kind = "line code"
+    on_streams = True
+    times: Literal[1, 2] = 1
+    change: Literal[0, 1] = 0
+    """The bit that a change of level stands for."""
 
     @property
-    def inverted(self) -> bool | None:
-        """NRZI works either way up, and Manchester has two conventions that differ only in that."""
-        return None if {"Manchester", *FILTERS["line code"]} & {*self.steps} - {""} else "inverted" in self.steps
+    def label(self) -> str:
+        return "NRZI" if self.times == 1 else "NRZI twice"
 
-    def recipe(self, *more: str) -> str:
-        return ", ".join(filter(None, (*self.steps, *more)))
+    def encode(self, bits: Bits) -> Array:
+        return divided(bits ^ np.uint8(1 - self.change), (self.times,))
 
-
-def variants(bits: Bits) -> Iterator[Variant]:
-    """The bits with every combination undone, the simplest first."""
-    starts = [Variant((), bits, 1)]
-    opposite = bits[1:] != bits[:-1]
-    for phase in (0, 1):
-        # Manchester is worth trying only where some 64 pairs in a row are opposite, and not just alternating.
-        counts = [opposite[p::2][: len(bits) // 130 * 64].reshape(-1, 64).sum(axis=1) for p in (phase, 1 - phase)]
-        if ((counts[0] >= 60) & (counts[1] < 56)).any():
-            starts.append(Variant(("Manchester",), bits[phase::2].copy(), 2))
-    for start, names in product(starts, product(*FILTERS.values())):
-        plain, steps = start.bits, (*start.steps, *names)
-        for table, name in zip(FILTERS.values(), names, strict=True):
-            plain = _filtered(plain, table[name])
-        yield Variant(steps, plain, start.stride)
-        yield Variant((*steps, "inverted"), plain ^ np.uint8(1), start.stride)
+    def undo_one(self, packet: Packet) -> Iterator[Packet]:
+        inverted = None if packet.extent == "stream" else packet.inverted
+        yield packet.after(self, multiplied(packet.soft, (self.times,), not self.change), inverted=inverted)
 
 
-def _filtered(bits: Bits, lags: tuple[int, ...]) -> Bits:
-    result = bits.copy()
-    for lag in lags:
-        result[lag:] ^= bits[:-lag]
+class Manchester(Layer, frozen=True, tag="Manchester"):
+    """Each bit is followed by its complement."""
+
+    kind = "line code"
+    on_streams = True
+
+    def encode(self, bits: Bits) -> Array:
+        return np.column_stack([bits, 1 - bits]).ravel()
+
+    def undo_one(self, packet: Packet) -> Iterator[Packet]:
+        in_stream = packet.extent == "stream"
+        for phase in self._phases(packet) if in_stream else [0]:
+            pairs = rows(packet.soft[phase:], 2)
+            yield packet.after(
+                self,
+                pairs[:, 0] - pairs[:, 1],
+                position=packet.position + phase * packet.stride,
+                stride=2 * packet.stride,
+                inverted=None if in_stream else packet.inverted,
+            )
+
+    @staticmethod
+    def _phases(packet: Packet) -> list[int]:
+        """Those at which some stretch has opposite pairs, and does not just alternate."""
+        bits = packet.bits
+        opposite = rows((bits[1:] ^ bits[:-1]), 2 * _MANCHESTER_PAIRS)
+        counts = [opposite[:, phase::2].sum(axis=1, dtype=np.uint8) for phase in (0, 1)]
+        return [p for p in (0, 1) if ((counts[p] >= _MANCHESTER_OPPOSITES) & (counts[1 - p] < counts[p] - 4)).any()]
+
+
+class ThreeOfSix(Layer, frozen=True, tag="3 of 6"):
+    """Wireless M-Bus sends each nibble as six bits, of which three are ones."""
+
+    kind = "line code"
+
+    def encode(self, bits: Bits) -> Array:
+        return np.asarray(_THREE_OF_SIX[packed(whole_rows(bits, 4).ravel(), 4)].ravel())
+
+    def undo_one(self, packet: Packet) -> Iterator[Packet]:
+        likeliest = (rows(packet.soft, 6) @ signs(_THREE_OF_SIX).T).argmax(axis=1)
+        yield packet.after(self, signs(_NIBBLES[likeliest].ravel()), stride=1.5 * packet.stride)
+
+
+class LsbFirst(Layer, frozen=True, tag="LSB first"):
+    """Each byte is sent with its least significant bit first."""
+
+    kind = "line code"
+
+    def encode(self, bits: Bits) -> Array:
+        return whole_rows(bits, 8)[:, ::-1].ravel()
+
+    def undo_one(self, packet: Packet) -> Iterator[Packet]:
+        yield packet.after(self, rows(packet.soft, 8)[:, ::-1].ravel())
+
+
+class Inversion(Layer, frozen=True, tag="inversion"):
+    """The bits are inverted where this repeating pattern has ones. "01" mirrors the spectrum of QPSK."""
+
+    kind = "labelling"
+    on_streams = True
+    pattern: Annotated[Binary, Meta(min_length=1)]
+
+    @property
+    def label(self) -> str:
+        return f"inversion {self.pattern}"
+
+    def encode(self, bits: Bits) -> Array:
+        return np.asarray(bits ^ np.resize(bits_of(self.pattern, 2), len(bits)))
+
+    def undo_one(self, packet: Packet) -> Iterator[Packet]:
+        first = round(packet.position / packet.stride) if packet.extent == "stream" else 0
+        yield packet.after(self, inverted_by(packet.soft, self.pattern, -first))
+
+
+def inverted_by(soft: Array, pattern: str, start: int) -> Array:
+    """Soft bits inverted where a repeating pattern has ones. One of its repetitions begins at `start`."""
+    result = soft.copy()
+    for offset in np.flatnonzero(bits_of(pattern, 2)).tolist():
+        result[(start + offset) % len(pattern) :: len(pattern)] *= -1
     return result
-
-
-@cache
-def randomiser(name: str) -> Bits:
-    """The first bytes of a row of `RANDOMISERS`, enough for the longest frame.
-
-    >>> randomiser("CCSDS randomiser")[:5].tobytes().hex(), randomiser("PN9")[:5].tobytes().hex()
-    ('ff480ec09a', 'ffe11d9aed')
-    """
-    row, count = RANDOMISERS[name], 5 * 255
-    if row is None:
-        return np.zeros(count, np.uint8)
-    lags, order = row
-    sequence = [1] * max(lags)
-    while len(sequence) < 2 ** max(lags) - 1:
-        sequence.append(sum(sequence[-lag] for lag in lags) % 2)
-    return np.packbits(np.resize(sequence, 8 * count), bitorder="big" if order == "big" else "little")

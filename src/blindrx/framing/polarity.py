@@ -2,61 +2,53 @@
 
 from bisect import bisect
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from itertools import pairwise
+from typing import NamedTuple
 
 import numpy as np
 
-from blindrx.arrays import Array
+from blindrx.arrays import SoftBits
 from blindrx.coding.convolutional.code import ConvolutionalCode
 from blindrx.coding.convolutional.match import CodedSpan, CodeMatch
-from blindrx.framing.frame import Frame
+from blindrx.framing.line_codes import inverted_by
+from blindrx.spool import Spool, release
 
-_SYNC_BITS = 32
-"""A frame's position comes after its sync word, which has its polarity."""
 _SAME_BORDER = 128
 """Soft bits."""
+_BLOCK_BITS = 2**20
 
 
-@dataclass(frozen=True)
-class Upright:
-    match: CodeMatch | None
-    frames: tuple[Frame, ...]
-    notes: tuple[str, ...]
-    """What is left to say about polarity. Without frames, nothing was learnt."""
+class Proof(NamedTuple):
+    """A packet whose sync word begins at this soft bit was found this way up."""
+
+    position: int
+    inverted: bool
 
 
-def set_upright(
-    soft_bits: Array, match: CodeMatch | None, frames: Sequence[Frame], bursts: Sequence[int] = ()
-) -> Upright:
-    """Invert the data wherever its frames were found inverted. With no code, that is done to `soft_bits`, in place.
+Piece = tuple[int, int, bool | None]
+"""Start, stop and whether inverted, or None where nothing says."""
 
-    Each burst has its own polarity, and so has each span of the code. `bursts` are their starts in `soft_bits`.
-    """
-    proofs = [frame for frame in frames if frame.inverted is not None]
-    if not proofs:
-        note = "The bits may be inverted, which the frames' line code does not notice."
-        return Upright(match and replace(match, frames_checked=bool(frames)), tuple(frames), (note,) * bool(frames))
-    coded = match if match and match.decoded_bits is not None else None
-    borders = _borders(coded) if coded else []
+
+def polarities(proofs: Sequence[Proof], edges: Sequence[int], match: CodeMatch | None = None) -> list[Piece]:
+    """Each burst between `edges` has its own polarity, and so has each span of a code."""
     # The code may begin a new span in the noise between two bursts. That is one border, not two.
-    starts = [0, *bursts, len(soft_bits)]
-    apart = (b for b in borders if min(abs(b - s) for s in starts[max(bisect(starts, b) - 1, 0) :][:2]) > _SAME_BORDER)
-    edges = sorted({*starts, *apart})
-    pieces = list(_polarities(edges, proofs, round(_SYNC_BITS / (coded.rate if coded else 1))))
-    flips = [(start, stop) for start, stop, inverted in pieces if inverted]
-    notes = []
-    if coded:
-        match = _with_inverted_data(coded, flips)
-        turned = any(a != b for span in match.spans for a, b in zip(span.inverted, match.inverted, strict=True))
-        if turned and not match.differential:
-            notes.append("The channel bits are inverted, at least in part. The data bits are as they were sent.")
-    else:
-        for start, stop in flips:
-            np.negative(soft_bits[start:stop], out=soft_bits[start:stop])
-    notes += ["Bursts without a checked frame may be inverted."] * any(inverted is None for *_, inverted in pieces)
-    upright = tuple(replace(f, inverted=False, recipe=f.upright_recipe) if f.inverted else f for f in frames)
-    return Upright(match and replace(match, frames_checked=True), upright, tuple(notes))
+    borders = _borders(match) if match else []
+    apart = (b for b in borders if min(abs(b - s) for s in edges[max(bisect(edges, b) - 1, 0) :][:2]) > _SAME_BORDER)
+    return list(_pieces(sorted({*edges, *apart}), sorted(proofs)))
+
+
+def upright_bits(soft_bits: SoftBits, pieces: Sequence[Piece], mirror: str, origin: int) -> SoftBits:
+    """With the inverted pieces turned over. The pattern `mirror`, which begins at `origin`, says in which bits."""
+    if not any(inverted for *_, inverted in pieces):
+        return soft_bits
+    spool = Spool(np.float32)
+    for first, last, inverted in pieces:
+        for start in range(first, last, _BLOCK_BITS):
+            block = soft_bits[start : min(start + _BLOCK_BITS, last)]
+            spool.append(inverted_by(block, mirror, origin - start) if inverted else block)
+            release(soft_bits)
+    return spool.array()
 
 
 def _borders(match: CodeMatch) -> list[int]:
@@ -69,21 +61,22 @@ def _borders(match: CodeMatch) -> list[int]:
     ]
 
 
-def _polarities(edges: list[int], proofs: list[Frame], lead: int) -> Iterator[tuple[int, int, bool | None]]:
-    """Start, stop and whether inverted, or None where no frame says. A slip is put just before the frame after it."""
-    positions = [frame.position for frame in proofs]
+def _pieces(edges: list[int], proofs: list[Proof]) -> Iterator[Piece]:
+    """A slip is put just before the packet after it."""
+    positions = [proof.position for proof in proofs]
     for start, stop in pairwise(edges):
         inverted = None
-        for frame in proofs[bisect(positions, start - 1) : bisect(positions, stop - 1)]:
-            if inverted is not None and frame.inverted != inverted:
-                yield start, max(frame.position - lead, start), inverted
-                start = max(frame.position - lead, start)
-            inverted = frame.inverted
+        for proof in proofs[bisect(positions, start - 1) : bisect(positions, stop - 1)]:
+            if inverted is not None and proof.inverted != inverted:
+                yield start, proof.position, inverted
+                start = proof.position
+            inverted = proof.inverted
         yield start, stop, inverted
 
 
-def _with_inverted_data(match: CodeMatch, flips: list[tuple[int, int]]) -> CodeMatch:
-    """Inverting the data inverts each output that has an odd number of taps."""
+def upright_data(match: CodeMatch, pieces: Sequence[Piece]) -> CodeMatch:
+    """With the data of inverted pieces turned over, in place. That inverts each output with an odd number of taps."""
+    flips = [(start, stop) for start, stop, inverted in pieces if inverted]
     if not flips or match.decoded_bits is None:
         return match
     data, code = match.decoded_bits, match.encoder

@@ -1,6 +1,6 @@
 """From symbols to soft bits, under each mapping that a receiver cannot rule out."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
 
 import numpy as np
@@ -16,6 +16,7 @@ class Labelling:
     """Point `i` stands for the bits of `i`."""
 
     points: Array
+    name: str = "Gray"
     differential: bool = False
     """Whether the points are steps from one symbol to the next."""
     signs: tuple[int, ...] = (1,)
@@ -50,35 +51,50 @@ def labellings(modulation: str, staggered: bool) -> tuple[Labelling, ...]:
     """The usual one first. Reversed polarity and differential binary coding are left to the code search."""
     binary = FSK_LEVELS["2FSK"]
     if staggered:
-        plain = [Labelling(binary, signs=signs) for signs in ((1,), (1, -1))]
+        plain = [Labelling(binary, "I and Q"), Labelling(binary, "I and inverted Q", signs=(1, -1))]
         if modulation == "OQPSK":
             return tuple(plain)
         # MSK's frequency is the product of neighbouring I and Q symbols. A precoder sends those as data.
-        turning = [Labelling(binary, signs=signs) for signs in ((1, 1, -1, -1), (1, -1, -1, 1))]
-        return Labelling(binary, differential=True, signs=(1, -1)), *plain, *turning
+        turning = [Labelling(binary, "precoded", signs=signs) for signs in ((1, 1, -1, -1), (1, -1, -1, 1))]
+        return Labelling(binary, "frequency", differential=True, signs=(1, -1)), *plain, *turning
     if modulation in FSK_LEVELS:
         points = FSK_LEVELS[modulation]
         # DMR, P25 and M17 label their inner levels with a second bit of 0, and a mirrored spectrum flips the first.
-        return (Labelling(points),) if len(points) == 2 else (Labelling(points[[1, 0, 3, 2]]), Labelling(points))
+        return (
+            (Labelling(points),) if len(points) == 2 else (Labelling(points[[1, 0, 3, 2]], "C4FM"), Labelling(points))
+        )
     points = CONSTELLATIONS["QPSK" if modulation == PI4 else modulation]
-    steps = [Labelling(p, differential=True) for p in (points, points.conj())]
+    steps = Labelling(points, "differential", differential=True)
     if modulation == PI4:
-        return tuple(steps)
+        # P25 and TETRA turn by +45 degrees for 00 and by +135 for 01.
+        mappings = {"differential": points, "differential, as in P25": points[[0, 2, 1, 3]]}
+        return tuple(replace(labelling, differential=True) for labelling in _turned(mappings, 4, 1))
     if modulation == "QPSK":
         # Without pi/4's offset, a mirror leaves the zero step alone and swaps the two quarter turns.
-        return *_turned([points], 4, 2), steps[0], Labelling(points.conj() * 1j, differential=True)
+        return *_turned({"Gray": points}, 4, 2), steps, _mirrored(steps, 1j)
     if modulation == "8PSK":
         dvb_s2 = points[0] * np.exp(2j * np.pi / 8 * np.array([1, 0, 4, 5, 2, 7, 3, 6], np.float32))
-        return *_turned([points, dvb_s2], 8, 8), steps[0], Labelling(points.conj() * points[0] ** 2, differential=True)
+        return *_turned({"Gray": points, "DVB-S2": dvb_s2}, 8, 8), steps, _mirrored(steps, points[0] ** 2)
     if modulation == "16QAM":
         # Both bits of I first, as in 802.11, or I and Q in turn, as in DVB-T; the inner levels 1 or 0.
         index = np.arange(16)
         in_turn = points[index & 9 | (index & 4) >> 1 | (index & 2) << 1]
-        return tuple(_turned([points, points[index ^ 5], in_turn, in_turn[index ^ 3]], 4, 4))
+        mappings = {"Gray": points, "Gray, levels inverted": points[index ^ 5], "I and Q in turn": in_turn}
+        return tuple(_turned(mappings | {"I and Q in turn, levels inverted": in_turn[index ^ 3]}, 4, 4))
     return (Labelling(points),)
 
 
-def _turned(mappings: list[Array], symmetry: int, count: int) -> list[Labelling]:
+def _mirrored(labelling: Labelling, turn: complex = 1) -> Labelling:
+    return replace(labelling, points=labelling.points.conj() * turn, name=f"{labelling.name}, mirrored")
+
+
+def _turned(mappings: dict[str, Array], symmetry: int, count: int) -> list[Labelling]:
     """Each mapping at its first `count` rotations, and mirrored."""
     turns = np.exp(2j * np.pi * np.arange(count) / symmetry).astype(np.complex64)
-    return [Labelling((p.conj() if mirror else p) * turn) for p in mappings for mirror in (0, 1) for turn in turns]
+    upright = [Labelling(points, name) for name, points in mappings.items()]
+    return [
+        Labelling(form.points * turn, form.name + f", turned by {360 * step // symmetry} degrees" * bool(step))
+        for labelling in upright
+        for form in (labelling, _mirrored(labelling))
+        for step, turn in enumerate(turns)
+    ]

@@ -1,18 +1,20 @@
-"""Results as JSON documents. They hold no sample or bit arrays."""
+"""Results as JSON documents. They hold no arrays, and only the start of a long payload."""
 
-from collections.abc import Sequence
 from dataclasses import asdict
 from typing import Any
+
+import numpy as np
 
 from blindrx.coding.convolutional import notation
 from blindrx.coding.convolutional.classifier.stream import StreamClass
 from blindrx.coding.convolutional.code import ConvolutionalCode
 from blindrx.coding.convolutional.match import CodeMatch
 from blindrx.coding.convolutional.parity_code import ParityCode
-from blindrx.framing.frame import Frame, Packets
+from blindrx.protocols.link import Link
 from blindrx.results import Analysis, Signal
 
 RESULT_FORMAT = 1
+_MOST_PAYLOAD_BITS = 2**18
 Document = dict[str, Any]
 
 
@@ -37,18 +39,23 @@ def analysis_document(analysis: Analysis | None, recording: str | None = None) -
     }
 
 
-def code_document(match: CodeMatch | None, code_class: StreamClass | None) -> Document:
-    return {
-        "code": match and _match(match),
-        "code_class": code_class and {**asdict(code_class), "rate": code_class.rate and str(code_class.rate)},
-    }
-
-
-def frames_document(frames: Sequence[Frame], packets: Packets | None) -> Document:
+def link_document(link: Link, code_class: StreamClass | None) -> Document:
     """Bytes are written in hex."""
+    packets, payload = link.packets, link.payload_start(_MOST_PAYLOAD_BITS)
     return {
-        "frames": [{**asdict(frame), "data": frame.data.hex()} for frame in frames],
-        "unchecked_packets": packets and {**asdict(packets), "packets": [packet.hex() for packet in packets.packets]},
+        "protocol": link.protocol,
+        "layers": [
+            {name: getattr(layer, name) for name in ("kind", "parameters", "description", "evidence")}
+            for layer in link.layers
+        ],
+        "code": link.code and _match(link.code),
+        "code_class": code_class and {**asdict(code_class), "rate": code_class.rate and str(code_class.rate)},
+        "frames": [{**vars(frame), "data": frame.data.hex(), "doubts": list(frame.doubts)} for frame in link.frames],
+        "unchecked_packets": packets and {**vars(packets), "packets": [packet.hex() for packet in packets.packets]},
+        "payload_bits": None
+        if payload is None
+        else {"count": link.payload_length, "hex": np.packbits(payload).tobytes().hex()},
+        "notes": list(link.notes),
     }
 
 
@@ -66,10 +73,8 @@ def _signal(signal: Signal) -> Document:
     return {
         **{name: getattr(signal, name) for name in names},
         "bursts": [asdict(burst) for burst in signal.bursts],
-        **code_document(signal.code, signal.code_class),
         "runners_up": [asdict(other) for other in signal.runners_up],
-        **frames_document(signal.frames, signal.packets),
-        "notes": list(signal.notes),
+        **link_document(signal, signal.code_class),
     }
 
 

@@ -30,6 +30,7 @@ def render_report(file: str, analysis: Analysis) -> str:
     return environment.get_template("report.html.jinja").render(
         file=printable(file),
         analysis=analysis,
+        most_shown=_MOST_FRAMES,
         spectrogram=_picture(partial(plots.draw_spectrogram, analysis=analysis), (10, 3.6), (0.085, 0.14)),
         nothing=None if analysis.signals else verdicts.nothing_found(analysis),
         sections=[_section(signal, analysis, i < _MOST_PICTURED) for i, signal in enumerate(analysis.signals)],
@@ -49,20 +50,18 @@ def _section(signal: Signal, analysis: Analysis, pictured: bool) -> dict[str, An
         },
         "code": code if isinstance(code, ConvolutionalCode) else None,
         "frames": [(frame, hex_dump(frame.data)) for frame in signal.frames[:_MOST_FRAMES]],
-        "packets": signal.packets and "\n".join(packet.hex(" ") for packet in signal.packets.packets),
+        "packets": signal.packets and "\n".join(packet.hex(" ") for packet in signal.packets.packets[:_MOST_FRAMES]),
         "data": None,
     }
-    bits = (
-        signal.decoded_bits
-        if signal.decoded_bits is not None or signal.soft_bits is None
-        else signal.soft_bits[: 2**20] < 0
-    )
-    if bits is not None and pictured:
-        bits = np.asarray(bits[: 2**20], np.uint8)
+    if pictured and (bits := signal.payload_start(2**20)) is not None:
         period = plots.strongest_period(bits)
         width = period * -(-48 // period) if period else min(128, len(bits))
         section["data"] = {
-            "kind": "Channel bits" if signal.decoded_bits is None else "Data bits",
+            "kind": "Payload bits"
+            if signal.undone_bits is not None
+            else "Channel bits"
+            if signal.decoded_bits is None
+            else "Data bits",
             "hex": hex_dump(np.packbits(bits[: 8 * _HEX_BYTES]).tobytes()),
             "period": period,
             "width": width,

@@ -40,7 +40,7 @@ def show_analysis(file: str, analysis: Analysis) -> None:
 
 
 def archive_header() -> str:
-    return _ROW.format("File", "Signals", "Modulation", "Symbol rate", "Frames", "Code")
+    return _ROW.format("File", "Signals", "Modulation", "Symbol rate", "Frames", "Protocol or code")
 
 
 def archive_row(document: Document) -> str:
@@ -53,4 +53,11 @@ def archive_row(document: Document) -> str:
         "" if first["symbol_rate"] is None else figure(first["symbol_rate"]) + "/sample" * (not document["sample_rate"])
     )
     named = f"{code['rate']} K={code['constraint_length']} {','.join(code['generators'])}" if code else ""
-    return _ROW.format(name, len(signals), first["modulation"], rate, len(first["frames"]) or "", named).rstrip()
+    return _ROW.format(
+        name,
+        len(signals),
+        first["modulation"],
+        rate,
+        len(first["frames"]) or "",
+        printable(first.get("protocol") or named),
+    ).rstrip()

@@ -40,16 +40,20 @@ def verdict(signal: Signal, in_hertz: bool, searched_codes: bool) -> Verdict:
     else:
         result.ambiguous.insert(0, f"{signal.modulation}{rate} explains the signal best, but not by much.")
         result.next_steps.append("Record for longer or with a stronger signal, or try a runner-up with --modulation.")
-    if signal.soft_bits is not None and searched_codes:
+    if signal.soft_bits is not None and searched_codes and (signal.code or not signal.protocol):
         _about_code(signal, result)
+    if signal.protocol and (signal.frames or signal.packets):
+        result.sure.append(f"Its protocol is {signal.protocol}, by its {'checks' if signal.frames else 'sync word'}.")
     if signal.frames:
-        result.sure.append(
-            f"{len(signal.frames):,} of its frames passed their check, which confirms every step before them."
-        )
-        result.ambiguous, result.next_steps = (
-            list(signal.notes),
-            ["Open the KISS file in a satellite or packet-radio tool."],
-        )
+        doubtful = sum(bool(frame.doubts) for frame in signal.frames)
+        result.ambiguous = list(signal.notes)
+        if sure := len(signal.frames) - doubtful:
+            result.sure.append(f"{sure:,} of its frames passed their check, which confirms every step before them.")
+        if doubtful:
+            result.ambiguous.insert(0, f"{doubtful:,} of its frames passed a check that does not settle their bytes.")
+        result.next_steps = ["Open the KISS file in a satellite or packet-radio tool."]
+    if signal.frames or signal.packets:
+        result.next_steps.append("For the next recording, pass the protocol file beside this report to --protocol.")
     if signal.audio is not None:
         result.next_steps.append("Listen to the WAV file beside this report.")
     return result

@@ -9,6 +9,7 @@ from blindrx.coding.convolutional.code import ConvolutionalCode
 from blindrx.coding.convolutional.match import CodeMatch
 from blindrx.coding.convolutional.parity_code import ParityCode
 from blindrx.framing.frame import Frame, Packets
+from blindrx.protocols.link import Link
 from blindrx.results import Analysis, Signal
 
 Row = tuple[str, str]
@@ -49,15 +50,15 @@ def signal_rows(signal: Signal, analysis: Analysis) -> Iterator[Row]:
     yield "Time", f"{' to '.join(times)} {second}{bursts}"
     if signal.soft_bits is not None:
         yield "Channel bits", f"{len(signal.soft_bits):,}"
-        yield from code_rows(signal.code, signal.code_class, analysis.codes_searched)
-        yield from frame_rows(signal.frames, signal.packets)
+        yield from link_rows(signal, signal.code_class, analysis.codes_searched)
 
 
-def code_rows(match: CodeMatch | None, code_class: StreamClass | None, searched: str | None) -> Iterator[Row]:
-    if match is None:
+def link_rows(link: Link, code_class: StreamClass | None, searched: str | None) -> Iterator[Row]:
+    """A protocol whose frames pass has settled the question of a code."""
+    if link.code is not None:
+        yield from _match_rows(link.code)
+    elif not link.frames:
         yield "Code", f"none found. Searched: {searched}." if searched else "not searched for."
-    else:
-        yield from _match_rows(match)
     if code_class is not None:
         answers = [
             ("rate ", code_class.rate, code_class.rate_probability),
@@ -65,20 +66,32 @@ def code_rows(match: CodeMatch | None, code_class: StreamClass | None, searched:
         ]
         said = [f"{name}{value} ({probability:.0%})" for name, value, probability in answers if value is not None]
         yield code_class.model, f"{', '.join(said)}, over {code_class.frames} frames" if said else "none of its codes"
+    if link.protocol:
+        yield "Protocol", link.protocol
+    if link.layers:
+        yield "Layers", " > ".join(layer.description for layer in link.layers)
+    yield from _frame_rows(link.frames, link.packets)
 
 
-def frame_rows(frames: Sequence[Frame], packets: Packets | None) -> Iterator[Row]:
-    for recipe, count in Counter(frame.recipe for frame in frames).items():
-        checks = dict.fromkeys(frame.check for frame in frames if frame.recipe == recipe)
-        yield "Frames", f"{count:,} checked: {recipe}, {'; '.join(list(checks)[:3])}"
+def _frame_rows(frames: Sequence[Frame], packets: Packets | None) -> Iterator[Row]:
+    for protocol, count in Counter(frame.protocol for frame in frames).items():
+        own = [frame for frame in frames if frame.protocol == protocol]
+        checks = list(dict.fromkeys(frame.check for frame in own))
+        doubtful = sum(bool(frame.doubts) for frame in own)
+        which, doubt = f" of {protocol}" * (count < len(frames)), f", {doubtful:,} in doubt" * bool(doubtful)
+        yield "Frames", f"{count:,}{which} checked{doubt}: {_some(checks, 2)}"
     if called := list(dict.fromkeys(frame.addresses for frame in frames if frame.addresses)):
-        yield "Call signs", "; ".join(called[:4]) + "; ..." * (len(called) > 4)
-    if packets is not None:
+        yield "Call signs" if ">" in called[0] else "Addresses", _some(called, 4)
+    if packets is not None and packets.packets:
         word = packets.sync_word
         shown = f"{int(word, 2):0{len(word) // 4}X}" if word and len(word) % 4 == 0 else word
         before = f" after a preamble of {packets.preamble_bits} bits" if packets.preamble_bits else ""
         every = f", every {packets.period:,} bits" if packets.period else ""
         yield "Unchecked", f"{len(packets.positions):,} packets begin with {shown}{before}{every}"
+
+
+def _some(items: Sequence[str], count: int) -> str:
+    return "; ".join(items[:count]) + "; ..." * (len(items) > count)
 
 
 def _match_rows(match: CodeMatch) -> Iterator[Row]:

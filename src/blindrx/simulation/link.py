@@ -10,11 +10,16 @@ from blindrx.arrays import Array, Bits
 from blindrx.coding.convolutional.code import ConvolutionalCode
 from blindrx.dsp.filters import Waveform, flat_top
 from blindrx.errors import InputError
+from blindrx.modulation.table import PI4
+from blindrx.protocols.protocol import Protocol
 from blindrx.simulation.channel import shifted, white_noise
 from blindrx.simulation.digital import FREQUENCY_KEYED, Modulator
+from blindrx.simulation.frames import transmit
 from blindrx.sync.rates import discriminate
 
 MOST_SAMPLES = 2**26
+_SETTLING_BITS = 64
+"""Before and after a burst's frames, as a transmitter is keyed for a little longer than they last."""
 OUTPUTS = ("iq", "ssb", "fm")
 
 
@@ -37,6 +42,8 @@ class Link:
     drift_hz_per_s: float = 0.0
     output: str = "iq"
     """"iq", or mono audio: "ssb" with the signal at `offset_hz`, or "fm" from a discriminator."""
+    protocol: Protocol | None = None
+    """With one, a burst's data is its frames as that protocol sends them."""
 
     def __post_init__(self) -> None:
         for item in fields(self):
@@ -69,6 +76,8 @@ class Simulation:
     channel_bits: Bits
     bursts: tuple[tuple[float, float], ...]
     """Start and duration."""
+    frames: tuple[tuple[bytes, ...], ...] = ()
+    """Of each burst."""
 
     def truth(self) -> dict[str, Any]:
         link = self.link
@@ -80,6 +89,8 @@ class Simulation:
             "frequency": link.offset_hz,
             "drift_hz_per_s": link.drift_hz_per_s,
             "code": link.code and str(link.code),
+            "protocol": link.protocol and link.protocol.name,
+            "frames": [frame.hex() for burst in self.frames for frame in burst],
             "bursts": [
                 {"start": start, "duration": duration, "data": "".join(map(str, data.tolist()))}
                 for (start, duration), data in zip(self.bursts, self.data, strict=True)
@@ -90,25 +101,49 @@ class Simulation:
 def simulate(link: Link, rng: np.random.Generator) -> Simulation:
     """Random data through the link. Each burst has its own carrier phase and symbol timing."""
     rate, step = link.sample_rate, link.actual_symbol_rate / link.sample_rate
-    symbol_count = link.data_bits / (link.code.rate if link.code else 1) / link.modulator.bits_per_symbol
+    if link.data_bits * link.bursts > MOST_SAMPLES:
+        raise InputError(f"the recording would have more samples than the limit of {MOST_SAMPLES:,}")
+    data, frames = _data(link, rng)
+    symbol_count = data.shape[1] / (link.code.rate if link.code else 1) / link.modulator.bits_per_symbol
     # Room for the pulses' tails on both sides of each burst.
     tail = min(12 / step, link.gap * rate / 2)
     stride = (symbol_count + 2) / step + link.gap * rate
     length = int(link.bursts * stride + link.gap * rate)
     if length > MOST_SAMPLES:
         raise InputError(f"the recording would have {length:,} samples, beyond the limit of {MOST_SAMPLES:,}")
-    data = rng.integers(2, size=(link.bursts, link.data_bits), dtype=np.uint8)
     channel_bits = link.code.encode(data) if link.code else data
     samples, bursts = np.zeros(length, np.complex64), []
     for index, bits in enumerate(channel_bits):
-        symbols = link.modulator.symbols(bits)
+        symbols = link.modulator.symbols(_labelled(bits, link))
         start = link.gap * rate + index * stride + rng.random() / step
         n = np.arange(int(start - tail), min(int(start + len(symbols) / step + tail) + 1, length))
         samples[n] += link.modulator.waveform(symbols, (n - start) * step - 0.5) * np.exp(2j * np.pi * rng.random())
         bursts.append((start / rate, len(symbols) / link.actual_symbol_rate))
     samples = shifted(samples, link.offset_hz / rate, link.drift_hz_per_s / rate**2)
     noise = white_noise(length, 10 ** (-link.esn0_db / 10) / step, rng)
-    return Simulation(link, _recorded(samples, noise, link), data, channel_bits, tuple(bursts))
+    return Simulation(link, _recorded(samples, noise, link), data, channel_bits, tuple(bursts), frames)
+
+
+def _data(link: Link, rng: np.random.Generator) -> tuple[Bits, tuple[tuple[bytes, ...], ...]]:
+    """The bits and the frames of each burst. Random bits after the frames make the bursts equally long."""
+    if link.protocol is None:
+        return rng.integers(2, size=(link.bursts, link.data_bits), dtype=np.uint8), ()
+    sent = [transmit(link.protocol, link.data_bits, rng) for _ in range(link.bursts)]
+    longest = max(len(burst.bits) for burst in sent)
+    data = rng.integers(2, size=(link.bursts, longest + 2 * _SETTLING_BITS), dtype=np.uint8)
+    for row, burst in zip(data, sent, strict=True):
+        row[_SETTLING_BITS:][: len(burst.bits)] = burst.bits
+    return data, tuple(burst.frames for burst in sent)
+
+
+def _labelled(bits: Bits, link: Link) -> Bits:
+    """A protocol's dibits go onto the levels of C4FM and the steps of P25, which the modulator numbers otherwise."""
+    if link.protocol is None or link.modulator.modulation not in ("4FSK", PI4):
+        return bits
+    dibits = np.pad(bits, (0, len(bits) % 2)).reshape(-1, 2)
+    return np.asarray(
+        (dibits[:, ::-1] if link.modulator.modulation == PI4 else dibits ^ np.array([0, 1], np.uint8)).ravel()
+    )
 
 
 def _recorded(signal: Array, noise: Array, link: Link) -> Array:

@@ -17,6 +17,8 @@ _RIDGE = 2e-4
 _MOST_POWER = 3.0
 """Beyond this a sample's pull grows no faster than its size, or one click would steer the filter."""
 _LEAST_CURVATURE = 0.2
+_PAUSE_LEVEL = 1 / 30
+"""Of the level at which most energy arrives. A burst 15 dB down adds nothing to the fit that they share."""
 _LEVEL_SAMPLES, _LEVEL_STEP, _LEVEL_COST = 32, 0.15, 14.0
 
 
@@ -81,8 +83,13 @@ def blind_equaliser(samples: Array, stride: int) -> tuple[Equaliser, Taps, float
     super-exponential iteration lowers it again in a few least-squares steps. Stretches that stay Gaussian
     hold only noise, and are left out of the second half of those steps.
     """
-    samples, stretches = _levelled_in_steps(samples)
+    samples, stretches, levels = _levelled_in_steps(samples)
     positions = np.arange(0, len(samples), stride)
+    # A tone is less Gaussian than any data, so a faint one between bursts would win the filter for itself.
+    # Behind a discriminator the pauses are the loud part, and hold no tone.
+    heard = levels[stretches[positions]]
+    loud = positions[heard > _PAUSE_LEVEL * (heard @ heard) / (heard.sum() + 1e-30)]
+    positions = loud if np.iscomplexobj(samples) and len(loud) >= 4 * FEWEST_SYMBOLS else positions
     reach = blind_reach(len(positions))
     everywhere = Equaliser(samples, positions, reach)
     labels = stretches[everywhere.positions]
@@ -128,8 +135,8 @@ def _kurtosis(values: Array) -> float:
     return float(np.mean(power(unit_power(values)) ** 2))
 
 
-def _levelled_in_steps(samples: Array) -> tuple[Array, Array]:
-    """Unit power within each stretch of steady power, and each sample's stretch.
+def _levelled_in_steps(samples: Array) -> tuple[Array, Array, Array]:
+    """Unit power within each stretch of steady power, each sample's stretch, and each stretch's power before.
 
     Unlike a sliding gain control, this keeps the edges of bursts sharp and adds no noise between them.
     """
@@ -140,4 +147,4 @@ def _levelled_in_steps(samples: Array) -> tuple[Array, Array]:
     spans = runs(best_regimes(12 * (ratios - np.exp(np.minimum(ratios, 4))) + 1e3, 0, _LEVEL_COST)[0])
     stretches = np.repeat(np.arange(len(spans)), np.diff(spans).ravel() * _LEVEL_SAMPLES)[: len(samples)]
     levels = np.bincount(stretches, power(samples)) / np.bincount(stretches)
-    return samples / np.sqrt(levels + 1e-30).astype(np.float32)[stretches], stretches
+    return samples / np.sqrt(levels + 1e-30).astype(np.float32)[stretches], stretches, levels

@@ -24,7 +24,7 @@ from blindrx.spool import release
 
 _CLOSE = 3.0
 """Codes within this many nats of the best are reported beside it."""
-_MOST_SEARCHED = 2**19
+MOST_SEARCHED = 2**19
 _FULLY_SEARCHED_SOURCES = 6
 
 
@@ -86,7 +86,7 @@ def identify_code(
     '2335,3661'
     """
     soft = as_soft_bits(soft_bits)
-    excerpt = np.concatenate([soft[start:stop] for start, stop in excerpt_ranges(len(soft), _MOST_SEARCHED)])
+    excerpt = np.concatenate([soft[start:stop] for start, stop in excerpt_ranges(len(soft), MOST_SEARCHED)])
     release(soft)
     finding = find_code([excerpt], effort, codes)
     return finding.decode(soft) if finding else None
