@@ -108,6 +108,8 @@ def test_results_are_replaced_only_on_request_and_inputs_never(run, tmp_path):
         "annotated.sigmf-meta",
         "report.html",
         "notes.txt",
+        "signal-1.bits.txt",
+        "signal-1.protocol.toml",
         "result.json",
         "signal-1.soft.f32",
         "signal-1.symbols.cf32",

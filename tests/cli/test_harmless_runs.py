@@ -73,6 +73,7 @@ def test_a_folder_from_the_first_release_is_reused_and_replaced(run, tmp_path):
     # 0.1.0 wrote none of these.
     del old["files"], old["recording"], old["run"]["path"], old["run"]["fingerprint"]
     (folder / "signal-1.aligned.f32").unlink()
+    (folder / "signal-1.protocol.toml").unlink()
     (folder / "result.json").write_text(json.dumps(old))
     (folder / "data.bin").write_text("mine")
     assert json.loads(run(*words).stdout) == old

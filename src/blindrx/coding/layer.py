@@ -100,7 +100,9 @@ class DoesNotFit(Exception):
     """A layer cannot send a message of this size."""
 
 
-class Layer(Struct, frozen=True, dict=True, tag_field="type", forbid_unknown_fields=True, omit_defaults=True):
+class Layer(
+    Struct, frozen=True, dict=True, cache_hash=True, tag_field="type", forbid_unknown_fields=True, omit_defaults=True
+):
     """One step between the channel and the data. Its fields are its parameters, as a protocol file gives them."""
 
     kind: ClassVar[str]

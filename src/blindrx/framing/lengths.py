@@ -98,8 +98,8 @@ class LengthField(Layer, frozen=True, tag="length field"):
 
     def undo_one(self, packet: Packet) -> Iterator[Packet]:
         places = slice(self.start, self._places.stop, self.step)
-        field = (packet.soft[places] < 0) if not self.in_header or packet.header is None else packet.header[places]
-        if len(field) < self.width:
+        source = packet.header if self.in_header else packet.soft[: places.stop] < 0
+        if source is None or len(field := source[places]) < self.width:
             return
         length = 8 * (int(packed(field, self.width)[0]) + self.add)
         if self.counts_data:

@@ -11,6 +11,9 @@ from blindrx.coding.layer import DoesNotFit, Layer, Message, Packet, bits_of, pa
 _IDLE = bits_of("7a89c197")[:21]
 _BATCH_WORDS = 16
 _CUT_SHORT = "The page may be cut short: the word after it was not received."
+_SURE_WORD_BITS = 4
+"""One confident error leaves a word this much evidence."""
+_UNSURE_WORD = "One of its words needed so much correction that it may be wrong."
 
 
 class Pages(Layer, frozen=True, tag="pages"):
@@ -45,13 +48,14 @@ class Pages(Layer, frozen=True, tag="pages"):
         pair = (round((first.position - first.origin) / _span(first)) - 1) // 2
         address = int(packed(first.bits[1:19], 18)[0]) << 3 | pair
         bits = np.concatenate([unpacked(address, 22), first.bits[19:], *(word.bits[1:] for word in words[1:])])
+        unsure = min(word.check_evidence for word in words) < _SURE_WORD_BITS
         return first.after(
             self,
             signs(bits),
             sum(word.check_evidence for word in words[1:]),
             stride=(words[-1].position + _span(first) - first.position) / len(bits),
             addresses=str(address),
-            doubts=first.doubts + (_CUT_SHORT,) * (not is_whole),
+            doubts=first.doubts + (_CUT_SHORT,) * (not is_whole) + (_UNSURE_WORD,) * unsure,
         )
 
 

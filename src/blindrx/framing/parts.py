@@ -33,6 +33,8 @@ InnerLayer = (
     | ThreeOfSix
 )
 """The layers that a header or a block can have of its own."""
+_SURE_HEADER_BITS = 8
+_UNSURE_HEADER = "Its header has too weak a check to be sure of, and is part of its bytes."
 InnerLayers = Annotated[tuple[InnerLayer, ...], Meta(max_length=8)]
 
 
@@ -82,6 +84,7 @@ class Header(Layer, frozen=True, tag="header"):
                 header=header.bits,
                 lead=packet.lead if self.keep else np.concatenate([packet.lead, header.bits, header.trailer]),
                 prefix=header.bits if self.keep else packet.prefix,
+                doubts=packet.doubts + (_UNSURE_HEADER,) * (self.keep and header.check_evidence < _SURE_HEADER_BITS),
             )
 
 

@@ -27,7 +27,7 @@ from blindrx.coding.layer import (
 from blindrx.framing.line_codes import inverted_by
 from blindrx.framing.windows import as_word, near, remembered, windows
 
-_SCREEN_CHANCE = 2**-12
+_SCREEN_CHANCE = 2**-11
 """The share of random places whose hard bits are close enough to be scored."""
 _LEAST_EVIDENCE = 8
 """Lets through four confident errors in 32 bits, and more where they are weak."""
@@ -67,7 +67,7 @@ class SyncWord(Layer, frozen=True, tag="sync word"):
     before: Annotated[int, Meta(ge=0, le=1024)] = 0
     """Bits of the packet that are sent before the word."""
     mirror: Annotated[Binary, Meta(min_length=1)] = "1"
-    """The bits that the opposite polarity inverts: "10" for dibits of 4FSK."""
+    """The bits that the opposite polarity inverts in a symbol: "10" for 4FSK. Words then begin on symbols."""
 
     def __post_init__(self) -> None:
         if (self.word and self.bits) or not (8 <= len(self.pattern) <= 256 or self.is_any):
@@ -110,6 +110,9 @@ class SyncWord(Layer, frozen=True, tag="sync word"):
         size, forms, soft = len(self.pattern), self._forms, stream.soft
         span = (size - 1) * self.spacing
         starts = near(windows(stream, self.spacing)[span:], *self._screen)[:_MOST_HITS]
+        if len(self.mirror) > 1:
+            # Shifted by one bit, a word of outer levels is itself again under another labelling.
+            starts = starts[(starts + round(stream.position / stream.stride)) % len(self.mirror) == 0]
         if not len(starts):
             return Hits(starts, starts, starts, starts)
         places = starts[:, None] + self.spacing * np.arange(size - forms.shape[1], size)

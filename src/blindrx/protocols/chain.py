@@ -20,6 +20,7 @@ from blindrx.protocols.search import BLOCK_BITS, find_matches, read_stream
 from blindrx.protocols.soft_stream import SoftStream
 
 _MOST_LABELLINGS = 6
+_FIRST_BITS = 2**16
 _EXPLAINED_SHARE = 0.25
 """Where frames take up this much of a stream, the rest is preambles and noise, not another link with a code."""
 
@@ -31,13 +32,18 @@ def decode_link(stream: SoftStream, request: Request) -> Link:
         if request.given or stream.modulation in (None, *p.modulations) or not p.modulations
     ]
     plain = [protocol.behind_code for protocol in fitting if not protocol.needs_stream_code]
-    reading = Reading([0] * (len(stream.edges) - 1), stream.usual, find_matches(stream.usual, plain, request.given))
+    usual = stream.usual
+    # A look at the start shows what to try first, and is all that a short stream needs.
+    start = usual if len(usual) <= 2 * _FIRST_BITS else usual[:_FIRST_BITS]
+    reading = Reading([0] * (len(stream.edges) - 1), usual, find_matches(start, plain, request.given))
     framed = sum(catch.stop - catch.position for catch in reading.checked)
-    if framed < _EXPLAINED_SHARE * len(stream.usual) and (coded := _through_code(stream, request, fitting)):
-        if len(coded.checked) > len(reading.checked) or not reading.matches:
-            reading = coded
-        elif not reading.checked and not any(coded.choice):
-            reading = replace(reading, code=coded.code)
+    coded = _through_code(stream, request, fitting) if framed < _EXPLAINED_SHARE * len(start) else None
+    if start is not usual and (reading.matches or not coded or _coded_bits(coded.code, len(start)) < len(start) / 2):
+        reading = replace(reading, matches=find_matches(usual, plain, request.given))
+    if coded and (len(coded.checked) > len(reading.checked) or not reading.matches):
+        reading = coded
+    elif coded and not reading.checked and not any(coded.choice):
+        reading = replace(reading, code=coded.code)
     if not reading.behind_code:
         reading = _best_labellings(stream, reading, plain, request.given)
     if not reading.matches and not request.given:
@@ -69,6 +75,11 @@ def _through_code(stream: SoftStream, request: Request, protocols: Sequence[Prot
         return Reading(choice, soft_bits, [], code)
     matches = find_matches(code.decoded_bits, [protocol.behind_code for protocol in protocols], request.given)
     return Reading(choice, soft_bits, matches, code, behind_code=True)
+
+
+def _coded_bits(code: CodeMatch | None, stop: int) -> int:
+    """How many of the soft bits before `stop` the code covers."""
+    return sum(max(min(span.stop, stop) - span.start, 0) for span in code.spans) if code else 0
 
 
 def _code_within_packets(soft_bits: SoftBits, match: Match, request: Request) -> CodeMatch | None:

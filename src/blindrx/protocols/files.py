@@ -100,6 +100,8 @@ def _check_place(options: Choices, in_packet: bool) -> None:
     if not in_packet and isinstance(layer, SyncWord | Hdlc):
         if None in options:
             raise ValueError("the layer that finds the packets must always be `used`")
+    elif any(isinstance(option, SyncWord) for option in options):
+        raise ValueError("a protocol can have only one layer of `type` 'sync word', and none behind HDLC")
     elif not in_packet and not layer.on_streams:
         raise ValueError(f"a layer of `type` {layer.parameters['type']!r} needs a sync word before it")
 

@@ -2,13 +2,13 @@
 
 from collections import Counter
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cached_property, lru_cache
 
 import numpy as np
 
 from blindrx.arrays import Bits
 from blindrx.coding.layer import Packet, Step
-from blindrx.protocols.protocol import Protocol
+from blindrx.protocols.protocol import Protocol, Stack
 
 
 @dataclass(frozen=True)
@@ -54,16 +54,35 @@ class Catch:
         )
 
     @property
+    def evidence(self) -> float:
+        return self.sync_evidence + self.check_evidence
+
+    @property
+    def extent(self) -> tuple[int, int]:
+        return self.position, self.stop
+
+    @property
     def payload(self) -> Bits:
         return np.unpackbits(np.frombuffer(self.packed_payload, np.uint8), count=self.payload_length)
 
     @property
     def check(self) -> str | None:
-        return ", then ".join(filter(None, (step.layer.check for step in self.steps))) or None
+        return _names(self.layers)[0]
 
     @property
     def recipe(self) -> str:
-        return ", ".join(step.layer.label for step in self.steps if not step.layer.check or step.layer.kind == "hdlc")
+        return _names(self.layers)[1]
+
+    @property
+    def layers(self) -> Stack:
+        return tuple(step.layer for step in self.steps)
+
+
+@lru_cache(1024)
+def _names(stack: Stack) -> tuple[str | None, str]:
+    """Of its checks, and of the steps that lead to them."""
+    steps = (layer.label for layer in stack if not layer.check or layer.kind == "hdlc")
+    return ", then ".join(filter(None, (layer.check for layer in stack))) or None, ", ".join(steps)
 
 
 @dataclass(frozen=True, eq=False)
@@ -80,7 +99,7 @@ class Match:
     @cached_property
     def steps(self) -> tuple[Step, ...]:
         """The commonest stack, with the evidence of each layer over all packets."""
-        layers, _ = Counter(tuple(step.layer for step in catch.steps) for catch in self.catches).most_common(1)[0]
+        layers, _ = Counter(catch.layers for catch in self.catches).most_common(1)[0]
         return tuple(
             Step(layer, sum(catch.steps[i].evidence for catch in self.catches)) for i, layer in enumerate(layers)
         )

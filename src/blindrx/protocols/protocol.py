@@ -82,6 +82,10 @@ class Protocol:
         return any(layer and layer.check for options in self.choices for layer in options)
 
     @cached_property
+    def has_length(self) -> bool:
+        return any(layer and layer.kind in ("length", "hdlc") for options in self.choices for layer in options)
+
+    @cached_property
     def margins(self) -> tuple[int, int]:
         """How many bits of the stream before and after its sync word a packet can depend on."""
         reach = sum(max(layer.reach for layer in options if layer) for options in self.front)

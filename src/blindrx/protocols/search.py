@@ -80,7 +80,13 @@ class _Block:
     def search(self, protocol: Protocol, matches: dict[tuple[Protocol, Stack], Match]) -> None:
         for front, cost, fitted in self._framings(protocol):
             packets = [packet for packet in self._through(front) if packet.origin not in self._settled]
-            earlier = [stack[len(front) :] for p, stack in matches if p is protocol and stack[: len(front)] == front]
+            earlier = [
+                stack[len(front) :]
+                for (owner, stack), match in matches.items()
+                if owner is protocol
+                and stack[: len(front)] == front
+                and any(c.sync_evidence > 0 for c in match.catches)
+            ]
             for rest, results in self._outcomes(protocol, packets, earlier) if packets else ():
                 self._settled.update(p.origin for p in results if p.check_evidence > _DECISIVE_EVIDENCE)
                 sources = {packet.origin: packet for packet in packets}
@@ -108,10 +114,10 @@ class _Block:
                 continue
             costs: dict[SyncWord, float] = {}
             for stream in self._through(stack[:-1]):
-                for _, results in _descend(protocol.rest, list(packets_behind_preambles(layer, stream))):
-                    for result in results:
-                        cost = sum(step.evidence for step in result.steps) - result.check_evidence
-                        costs.setdefault(guessed_word(layer, result), cost)
+                guesses = [replace(p, origin=n) for n, p in enumerate(packets_behind_preambles(layer, stream))]
+                for _, results in _descend(protocol.rest, guesses):
+                    for guess in (guesses[int(result.origin)] for result in results if result.check_evidence > 0):
+                        costs.setdefault(guessed_word(layer, guess), -guess.check_evidence)
             yield from (((*stack[:-1], word), cost, len(word.pattern)) for word, cost in costs.items())
 
     def _through(self, stack: Stack) -> list[Packet]:
@@ -140,8 +146,8 @@ class _Block:
             new = []
             if probe is None or len(used) == count or budget <= 0:
                 return
-            # Many choices are not worth trying on what is probably no packet.
-            if probe.sync_evidence < (_WEAKEST_PROBE if count <= 4 else 0) and not self._given:
+            # A search for the length is not worth its time on what is probably no packet.
+            if probe.sync_evidence < (_WEAKEST_PROBE if protocol.has_length else 0) and not self._given:
                 return
             if probe.origin not in explained:
                 new = [stack for stack in _best_stacks(protocol.rest, probe, self._given) if stack not in used]

@@ -7,6 +7,7 @@ import math
 from bisect import bisect
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from functools import lru_cache
 from itertools import pairwise
 
 import numpy as np
@@ -35,24 +36,27 @@ def believed(matches: Sequence[Match], protocols_tried: int, given: bool) -> lis
     result: list[Match] = []
     for match in sorted(kept, key=lambda match: (not match.protocol.has_checks, -_against_noise(match))):
         if match.protocol.has_checks:
-            match = replace(match, catches=[c for c in match.catches if not _overlaps(c, taken)])
+            match = replace(match, catches=[c for c in match.catches if not _is_taken(c, taken)])
         elif result:
+            continue
+        if not _telling(match):
             continue
         prior = math.log2(protocols_tried * variants(match.protocol.choices))
         proven = _against_noise(match) - prior > AGAINST_NOISE and _against_other_packets(match) > AGAINST_OTHER_PACKETS
-        if _telling(match) and (proven or (given and not result)):
+        if proven or (given and not result):
             result.append(match)
-            taken = sorted([*taken, *((catch.position, catch.stop) for catch in match.catches)])
+            taken = sorted([*taken, *(catch.extent for catch in match.catches)])
     return result
 
 
-def _overlaps(catch: Catch, taken: list[tuple[int, int]]) -> bool:
-    middle = (catch.position + catch.stop) // 2
-    index = bisect(taken, (middle, middle))
-    return any(
-        min(stop, catch.stop) - max(start, catch.position) > min(stop - start, catch.stop - catch.position) / 2
-        for start, stop in taken[max(index - 1, 0) : index + 1]
-    )
+def _overlap(one: tuple[int, int], other: tuple[int, int]) -> bool:
+    """Whether they share more than half of the shorter."""
+    return 2 * (min(one[1], other[1]) - max(one[0], other[0])) > min(one[1] - one[0], other[1] - other[0])
+
+
+def _is_taken(catch: Catch, taken: list[tuple[int, int]]) -> bool:
+    index = bisect(taken, ((catch.position + catch.stop) // 2, 0))
+    return any(_overlap(extent, catch.extent) for extent in taken[max(index - 1, 0) : index + 1])
 
 
 def _credible(match: Match) -> list[Catch]:
@@ -62,8 +66,14 @@ def _credible(match: Match) -> list[Catch]:
         return _unchecked(match, catches)
     company = math.log2(max(len(catches), 1))
     catches = [c for c in catches if c.check and c.check_evidence + min(c.sync_evidence + company, 0) > FOR_ONE_FRAME]
-    repeated = (b for a, b in pairwise(catches) if b.data == a.data and b.position < (a.position + a.stop) / 2)
-    return catches if not (twice := set(map(id, repeated))) else [c for c in catches if id(c) not in twice]
+    # A false sync word near a true one can give a frame too, since a shift of a cyclic code's word is a word.
+    kept: list[Catch] = []
+    for catch in catches:
+        if kept and _overlap(kept[-1].extent, catch.extent):
+            kept[-1] = max(kept[-1], catch, key=lambda one: one.evidence)
+        else:
+            kept.append(catch)
+    return kept
 
 
 def _unchecked(match: Match, catches: list[Catch]) -> list[Catch]:
@@ -84,10 +94,11 @@ def _telling(match: Match) -> list[Catch]:
     """Repeats of one frame are one piece of evidence, and fill passes too many checks to be any."""
     if not match.protocol.has_checks:
         return match.catches
-    best = {catch.data: catch for catch in sorted(match.catches, key=lambda c: c.check_evidence + c.sync_evidence)}
+    best = {catch.data: catch for catch in sorted(match.catches, key=lambda catch: catch.evidence)}
     return [catch for data, catch in best.items() if not _is_fill(data)]
 
 
+@lru_cache(2**14)
 def _is_fill(data: bytes) -> bool:
     """Constant bytes, or a sequence whose period makes it a Reed-Solomon word, as the CCSDS randomiser is."""
     value, length = int.from_bytes(data), 8 * len(data)
@@ -100,7 +111,6 @@ def _against_noise(match: Match) -> float:
         return sum(_repeated_words(match))
     catches = _telling(match)
     syncs = {catch.origin: catch.sync_evidence for catch in catches}
-    # Each further packet costs the choice of which sync words to count, as the net evidence allows for.
     return sum(c.check_evidence for c in catches) + sum(syncs.values()) - match.guess_cost - match.fitted_bits
 
 

@@ -7,9 +7,9 @@ import numpy as np
 import pytest
 import reedsolo
 
-from blindrx import ConvolutionalCode, analyze
-from blindrx.framing import search
-from blindrx.framing.search import find_frames
+from blindrx import ConvolutionalCode, Signal, analyze, analyze_bits
+from blindrx.protocols import search
+from blindrx.report.verdicts import verdict
 from blindrx.simulation.channel import white_noise
 from blindrx.simulation.digital import Modulator
 
@@ -82,7 +82,7 @@ def among_noise(parts, rng):
 
 
 def frames_in(bits):
-    return find_frames(1 - 2 * np.asarray(bits, np.float32))[0]
+    return analyze_bits(1 - 2 * np.asarray(bits, np.float32), effort=0).frames
 
 
 @pytest.mark.parametrize(
@@ -127,6 +127,67 @@ def test_reed_solomon_frames_of_any_layout_are_corrected(size, depth, dual, rand
     assert ("dual" in frames[0].check) == dual
 
 
+def telemetry(rng, size):
+    return bytes(rng.integers(4, size=size - 20, dtype=np.uint8)) + rng.bytes(20)
+
+
+def test_each_frame_keeps_its_own_length(rng):
+    codec = reedsolo.RSCodec(32, fcr=112, prim=0x187, generator=173)
+    ending_in_zero = next(data for data in iter(lambda: rng.bytes(114), None) if not codec.encode(data)[-1])
+    payloads = [ending_in_zero, *(rng.bytes(size) for size in (114, 106, 114, 113, 114, 106))]
+    frames = frames_in(among_noise([ccsds(payload, 1, False) for payload in payloads], rng))
+    assert [frame.data for frame in frames] == payloads
+    alone = frames_in(among_noise([ccsds(ending_in_zero, 1, False), []], rng))
+    assert "146 symbols" in alone[0].doubts[0]
+
+
+@pytest.mark.parametrize("size", [114, 223])
+@pytest.mark.parametrize("header", [1, 10])
+def test_a_header_outside_the_word_is_not_corrected_into_the_frame(size, header, rng):
+    payloads, lead = [telemetry(rng, size) for _ in range(5)], bits_of(b"\x5a" * header)
+    blocks = [np.insert(ccsds(payload, 1, False, False), 32, lead) for payload in payloads]
+    assert [frame.data for frame in frames_in(among_noise(blocks, rng))] == payloads
+
+
+@pytest.mark.parametrize("randomised", [False, True])
+def test_the_randomiser_is_decided_from_all_frames(randomised, rng):
+    payloads = [rng.bytes(223), bytes(223), *(telemetry(rng, 223) for _ in range(3))]
+    frames = frames_in(among_noise([ccsds(payload, 1, True, randomised) for payload in payloads], rng))
+    assert [(frame.data, frame.doubts) for frame in frames] == [(payload, ()) for payload in payloads]
+
+
+def test_a_randomiser_that_cannot_be_known_is_said_and_not_called_sure(rng):
+    link = analyze_bits(among_noise([ccsds(rng.bytes(223), 1, True) for _ in range(3)], rng))
+    assert all("without the CCSDS randomiser" in frame.doubts[0] for frame in link.frames)
+    said = verdict(Signal(0, 1, 0, 1, (), "BPSK", **vars(link)), True, True)
+    assert not any("frames" in sentence for sentence in said.sure)
+    assert "3 of its frames" in said.ambiguous[0]
+
+
+def test_a_marker_within_a_frame_gives_no_shifted_copy(rng):
+    marker = np.packbits(bits_of(bytes.fromhex("1ACFFC1D")) ^ sequence((0, 3, 5, 7), 8, 32)).tobytes()
+    payloads = [marker + telemetry(rng, 219), telemetry(rng, 223), telemetry(rng, 223)]
+    assert [f.data for f in frames_in(among_noise([ccsds(data, 1, False) for data in payloads], rng))] == payloads
+
+
+@pytest.mark.parametrize("word", ["1acffc1d", "b5e3097c"])
+def test_fill_is_no_frame_and_does_not_hide_a_marker(word, rng):
+    fill, period = sequence((0, 3, 5, 7), 8, 2700), 2872
+    frames = [
+        np.concatenate([bits_of(bytes.fromhex(word)), rng.integers(2, size=40), fill, rng.integers(2, size=100)])
+        for _ in range(30)
+    ]
+    link = analyze_bits(np.concatenate(frames)[77:], effort=0)
+    assert (link.frames, link.packets.period, len(link.packets.packets)) == ((), period, 29)
+
+
+def test_unchecked_packets_come_whole_and_all_with_their_full_word(rng):
+    word = bytes.fromhex("4f17c2d9e63b")
+    packets = [word + rng.bytes(rng.integers(200, 400)) + b"\xff" for _ in range(300)]
+    found = analyze_bits(bits_of(b"".join(b"\xaa" * 5 + packet for packet in packets)), effort=0).packets
+    assert (int(found.sync_word, 2), found.period, found.packets) == (int.from_bytes(word), None, tuple(packets))
+
+
 def test_a_frame_beyond_repair_is_not_returned(rng):
     block = ccsds(rng.bytes(223), 1, False)
     block[40::64] ^= 1
@@ -150,14 +211,16 @@ def test_whitened_packets_with_a_length_byte(rng):
 
 def test_unknown_framing_gives_aligned_packets_that_are_not_frames(rng):
     packets = [b"\x55" * 8 + bytes.fromhex("930b51de") + rng.bytes(60) for _ in range(6)]
-    frames, found = find_frames(1 - 2.0 * bits_of(b"".join(packets))[3:])
+    link = analyze_bits(1 - 2.0 * bits_of(b"".join(packets))[3:])
+    frames, found = link.frames, link.packets
     assert (frames, found.sync_word, found.period) == ((), f"{0x930B51DE:032b}", 8 * 72)
     assert found.preamble_bits in range(61, 68)
     assert found.packets == tuple(packet[8:] for packet in packets)
 
 
 def test_random_bits_yield_nothing(rng):
-    assert find_frames(rng.normal(size=3_000_000).astype(np.float32)) == ((), None)
+    link = analyze_bits(rng.normal(size=3_000_000).astype(np.float32))
+    assert (link.frames, link.packets, link.protocol, link.layers) == ((), None, None, ())
 
 
 def test_one_short_frame_without_call_signs_is_put_down_to_chance(rng):
