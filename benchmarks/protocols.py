@@ -55,7 +55,7 @@ def false_alarms(trials: int = 1000) -> None:
 
 
 def sensitivity() -> None:
-    """The Es/N0 from which nine in ten frames come back without a doubt, and the wrong frames on the way down to none."""
+    """The Es/N0 from which nine in ten frames come back without a doubt, and the wrong ones on the way down."""
     print("| Protocol | Es/N0 for 90% | Wrong frames | Right frames |\n|---|---|---|---|")
     for protocol in (p for p in table() if p.has_checks and p.margins[0] < 2**16):
         least, wrong, right = None, 0, 0
@@ -107,7 +107,7 @@ def share_of_analyze(recordings: Path) -> None:
         spent[0], started = 0, time.process_time()
         blindrx.analyze(path)
         whole = time.process_time() - started
-        shares[path.name], totals = spent[0] / whole, totals + (spent[0], whole)
+        shares[path.name], totals = spent[0] / whole, np.add(totals, (spent[0], whole))
     worst = ", ".join(f"{name} {shares[name]:.0%}" for name in sorted(shares, key=shares.get)[:-5:-1])
     print(f"The table takes {totals[0] / totals[1]:.1%} of `analyze` over {len(shares)} files; most in {worst}")
 

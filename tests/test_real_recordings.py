@@ -1,9 +1,11 @@
 """Real transmitters. The expected bits come from frames whose own checks passed."""
 
+import json
+
 import numpy as np
 import pytest
 
-from blindrx import analyze, identify_code
+from blindrx import analyze, analyze_bits, identify_code
 from blindrx.simulation.link import bit_errors
 
 
@@ -75,3 +77,24 @@ def test_mistuned_and_clipped_discriminator_audio(recordings):
     found = analyze(recordings[0] / "mistuned_9k6.ogg").signals[0]
     assert (found.modulation, round(found.symbol_rate, -1)) == ("2FSK", 9600)
     assert {frame.addresses for frame in found.frames} == {"N0CALL>CQ"}
+
+
+@pytest.mark.parametrize("group", range(4))
+def test_every_framed_recording_is_named_and_gives_the_informed_decoders_frames(group, recordings):
+    entries = [entry for entry in json.loads((recordings[0] / "framed.json").read_text()) if entry["group"] == "table"]
+    for entry in entries[group::4]:
+        path = recordings[0] / entry["file"]
+        if path.suffix == ".s8":
+            link = analyze_bits(np.fromfile(path, "i1"))
+        else:
+            link = analyze(path, entry.get("sample_rate")).signals[0]
+        assert entry["name"] in link.protocol.lower()
+        # Decoders differ in whether a flag in front and a CRC at the end belong to a frame.
+        joined = b"".join(frame.data for frame in link.frames)
+        assert all(bytes.fromhex(frame)[1:-2] in joined for frame in entry["frames"]), entry["file"]
+
+
+def test_a_page_has_the_address_that_multimon_reads_and_a_ship_its_mmsi(recordings):
+    assert analyze(recordings[0] / "pocsag1200.flac").signals[0].frames[0].addresses == "273040"
+    report = analyze(recordings[0] / "ais_position_pre_cpm_240k.sigmf-data").signals[0].frames[0].data
+    assert int.from_bytes(report[1:5]) >> 2 == 211234560

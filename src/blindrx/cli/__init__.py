@@ -37,6 +37,8 @@ def main() -> None:
     # The imports' objects live to the end, and searching them for cycles would cost half a second.
     gc.set_threshold(100_000, 20, 100)
     atexit.register(gc.freeze)
+    # A name that the terminal's encoding lacks is written out, as on the standard error.
+    sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
     logger = logging.getLogger("blindrx")
     logger.handlers, logger.propagate = [_Notices()], False
     logger.setLevel(logging.INFO)

@@ -167,11 +167,8 @@ def protocols(name: Annotated[str | None, typer.Argument(help="Print this one as
         if others:
             complain(f"this is {first.name}; there is also {', '.join(str(other.name) for other in others)}")
         return
-    rows = (
-        (str(one.name), "frames" if one.has_checks else "packets", ", ".join(layer.label for layer in one.usual))
-        for one in table()
-    )
-    show_table("Known protocols, with their usual layers", rows, ("Name", "Gives", "Layers"))
+    rows = ((str(one.name), "frames" if one.has_checks else "packets", one.source) for one in table())
+    show_table("Known protocols", rows, ("Name", "Gives", "Source"))
 
 
 def _checked_protocol(name: str | None) -> str | Path | None:

@@ -15,7 +15,7 @@ _LONGEST_DELAY = 2**23
 
 
 class BlockInterleaver(Layer, frozen=True, tag="block interleaver"):
-    """Written along the rows and sent by columns: unit i goes to rows·(i mod columns) + i div columns."""
+    """Written along the rows and sent by columns: unit i goes to rows * (i mod columns) + i div columns."""
 
     kind = "interleaver"
     columns: Size
@@ -56,7 +56,7 @@ class BlockInterleaver(Layer, frozen=True, tag="block interleaver"):
 
 
 class ConvolutionalInterleaver(Layer, frozen=True, tag="convolutional interleaver"):
-    """Forney's: bit i is sent at i + delay·branches·(i mod branches). It follows a layer that finds branch 0."""
+    """Forney's: bit i is sent at i + delay * branches * (i mod branches). An earlier layer finds branch 0."""
 
     kind = "interleaver"
     on_streams = True

@@ -18,7 +18,7 @@ _MANCHESTER_PAIRS, _MANCHESTER_OPPOSITES = 48, 44
 
 
 class Nrzi(Layer, frozen=True, tag="NRZI"):
-    """Differential coding: each bit is the change of level. Either convention works, as the other inverts the bits."""
+    """Differential coding: each bit is the change from one level to the next."""
 
     kind = "line code"
     on_streams = True

@@ -17,7 +17,7 @@ _UNSURE_WORD = "One of its words needed so much correction that it may be wrong.
 
 
 class Pages(Layer, frozen=True, tag="pages"):
-    """Words of 21 bits are joined into pages: three bytes of address·4 + function, then 20 bits from each word."""
+    """Words of 21 bits are joined into pages: three bytes of address * 4 + function, then 20 bits from each word."""
 
     kind = "content"
     transforms = False

@@ -55,8 +55,9 @@ class AdditiveScrambler(Layer, frozen=True, tag="additive scrambler"):
 
     @property
     def label(self) -> str:
-        randomiser = " randomiser" * self.name.startswith("CCSDS")
-        return self.name + randomiser or f"additive scrambler {self.first_bytes[:8]}"
+        if self.name.startswith("CCSDS"):
+            return f"{self.name} randomiser"
+        return f"{self.name} scrambler" if self.name else f"additive scrambler {self.first_bytes[:8]}"
 
     def _signs(self, count: int) -> SoftBits:
         return _sequence(self._register, max(count.bit_length(), 15))[:count]

@@ -47,11 +47,12 @@ class Hits(NamedTuple):
 
 
 class SyncWord(Layer, frozen=True, tag="sync word"):
-    """Each packet follows this word, which is found either way up. With no word, any one behind a preamble is tried."""
+    """Each packet follows this word, which is found either way up."""
 
     kind = "sync word"
     transforms = False
     word: Hex = ""
+    """With neither this nor `bits`, any word behind a preamble is tried."""
     bits: Binary = ""
     """The word in binary, if it is not a whole number of hex digits."""
     preamble: Hex = ""
@@ -81,7 +82,8 @@ class SyncWord(Layer, frozen=True, tag="sync word"):
 
     @property
     def label(self) -> str:
-        return f"sync word {self.word or self.bits}".rstrip()
+        digits = self.word or self.bits
+        return f"sync word {digits}" if 0 < len(digits) <= 32 else "sync word"
 
     @property
     def reach(self) -> int:

@@ -61,9 +61,8 @@ def parse_protocol(text: str, default_name: str) -> Protocol:
     starts = [n for n, line in enumerate(lines) if re.match(r"\s*\[\[\s*layer\s*]]", line)]
     with _located(lines, 0, len(lines)):
         if (version := document.get("format_version")) != FORMAT_VERSION:
-            raise ValueError(
-                f"`format_version` must be {FORMAT_VERSION} in this version of blindrx, and is {version or 'missing'}"
-            )
+            given = "missing" if version is None else repr(version)
+            raise ValueError(f"`format_version` must be {FORMAT_VERSION} for this blindrx, and is {given}")
         file = msgspec.convert(document, _File)
         for key, names in (("modulation", [file.signal.modulation]), ("modulations", file.modulations)):
             if unknown := [name for name in names if name not in (None, *MODULATIONS) or name in WITHOUT_SYMBOLS]:
@@ -139,7 +138,7 @@ def protocol_text(
 
 
 def _comment(*sentences: str) -> list[str]:
-    return [f"# {line}" for sentence in sentences for line in textwrap.wrap(printable(sentence), 100)]
+    return [f"# {line}" for sentence in sentences for line in textwrap.wrap(printable(sentence), 118)]
 
 
 def _pairs(values: dict[str, Any]) -> list[str]:

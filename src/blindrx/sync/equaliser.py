@@ -85,11 +85,11 @@ def blind_equaliser(samples: Array, stride: int) -> tuple[Equaliser, Taps, float
     """
     samples, stretches, levels = _levelled_in_steps(samples)
     positions = np.arange(0, len(samples), stride)
-    # A tone is less Gaussian than any data, so a faint one between bursts would win the filter for itself.
-    # Behind a discriminator the pauses are the loud part, and hold no tone.
-    heard = levels[stretches[positions]]
-    loud = positions[heard > _PAUSE_LEVEL * (heard @ heard) / (heard.sum() + 1e-30)]
-    positions = loud if np.iscomplexobj(samples) and len(loud) >= 4 * FEWEST_SYMBOLS else positions
+    if stride == 1:
+        # A tone has a steadier envelope than any keying, so a faint one between bursts would win the filter.
+        heard = levels[stretches]
+        loud = positions[heard > _PAUSE_LEVEL * (heard @ heard) / (heard.sum() + 1e-30)]
+        positions = loud if len(loud) >= 4 * FEWEST_SYMBOLS else positions
     reach = blind_reach(len(positions))
     everywhere = Equaliser(samples, positions, reach)
     labels = stretches[everywhere.positions]

@@ -47,8 +47,8 @@ class _Block(NamedTuple):
         return np.asarray(self.received[: len(self.corrected)] != self.corrected)
 
 
-class ReedSolomon(Layer, frozen=True, tag="Reed-Solomon"):
-    """Symbol i belongs to word i mod depth. The roots are alpha^(step·(first_root + j)); the defaults are CCSDS's."""
+class ReedSolomon(Layer, frozen=True, tag="Reed-Solomon", omit_defaults=False):
+    """Symbol i belongs to word i mod depth. The roots are alpha^(step * (first_root + j)) for j below the parity."""
 
     kind = "block code"
     parity: Annotated[int, Meta(ge=1, le=254)]

@@ -40,7 +40,7 @@ class Stage:
 
 
 def stages(stream: Stream, table: Sequence[ConvolutionalCode], effort: int) -> Iterator[Stage]:
-    short = [code for code in table if code.constraint_length < _LONG_CONSTRAINT]
+    short = [code for code in table if code.constraint_length < _LONG_CONSTRAINT or len(table) == 1]
     differences = replace(stream, differential=True)
     listed = partial(_listed, len(table))
     # A listed code is accepted only after a rank test, which would show more redundancy than it explains.
@@ -73,7 +73,7 @@ def describe_search(codes: Sequence[ConvolutionalCode] | None, effort: int) -> s
         return listed or None
     return (
         f"{listed}, any rate 1/2 to 1/{MOST_OUTPUTS} code up to K=16, and other parity checks of up to 62 bits "
-        f"with a period up to {_PERIODS[-1]}; interleaved codes cannot be seen"
+        f"with a period up to {_PERIODS[-1]}; an interleaved code shows only in a known protocol"
     )
 
 
