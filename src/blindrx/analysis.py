@@ -1,8 +1,6 @@
 """The whole chain: recording, bands, symbols, soft bits, code, data, frames."""
 
-from collections.abc import Callable, Iterator
 from dataclasses import replace
-from functools import partial
 from pathlib import Path
 
 from numpy.typing import ArrayLike
@@ -15,18 +13,15 @@ from blindrx.coding.reliability import as_soft_bits
 from blindrx.detection.band import Band
 from blindrx.detection.bands import MOST_BANDS, find_bands
 from blindrx.detection.baseband import FEWEST_SAMPLES, Baseband, unit_scale
+from blindrx.detection.offset import dc_offset
 from blindrx.errors import InputError
 from blindrx.hints import Hints
-from blindrx.modulation.table import ANALOGUE, WITHOUT_SYMBOLS
 from blindrx.networks import load_network
-from blindrx.pipeline import digital_signal, other_signal
+from blindrx.pipeline import Pipeline
 from blindrx.protocols.chain import decode_link
 from blindrx.protocols.link import Link
 from blindrx.protocols.request import Request
 from blindrx.protocols.soft_stream import SoftStream
-from blindrx.recognition.emitter import Reception
-from blindrx.recognition.reception import receive
-from blindrx.recognition.search import CONVINCING
 from blindrx.recording.formats import Source, open_recording
 from blindrx.recording.recording import Recording
 from blindrx.results import Analysis, Signal
@@ -82,14 +77,16 @@ def analyze(
         raise InputError(f"the start and duration must lie within the recording's {end:g} s")
 
     signals: list[Signal] = []
-    crowded, finish = False, partial(digital_signal, request=request, code_model=code_model)
+    crowded, pipeline = False, Pipeline(hints, request, code_model)
     for stretch in whole.stretches:
         first, last = stretch.sample_at(start), stretch.sample_at(start + (duration or end))
         part = whole.part(first, last)
         if part.length >= FEWEST_SAMPLES and hints.fit(stretch.rate) and (scale := unit_scale(part)):
             bands = _bands(part, stretch.rate, scale, hints)
             crowded |= len(bands) > MOST_BANDS
-            found = _signals(part, stretch.rate, scale, bands[:MOST_BANDS], hints, finish)
+            found = _signals(
+                Baseband(part, stretch.rate, scale, None, dc_offset(part, scale)), bands[:MOST_BANDS], pipeline
+            )
             signals += (signal.moved(stretch.time_of(first), stretch.shift) for signal in found)
     signals.sort(key=lambda signal: (signal.modulation == "CW") if signal.symbols is None else -len(signal.symbols))
     if crowded:
@@ -116,36 +113,16 @@ def analyze_bits(
     return decode_link(SoftStream.of(as_soft_bits(soft_bits)), request)
 
 
-def _signals(
-    recording: Recording,
-    rate: float,
-    scale: float,
-    bands: list[Band],
-    hints: Hints,
-    finish: Callable[[Baseband, Reception], Signal],
-) -> list[Signal]:
-    def within(band: Band | None) -> Iterator[Signal]:
-        baseband = Baseband(recording, rate, scale, band)
-        receptions = [] if hints.modulation in WITHOUT_SYMBOLS else receive(baseband.blocks(), hints)
-        # Speech and OFDM have enough structure for a weak reading, so the network may overrule one.
-        doubtful = not hints.modulation and not recording.is_real and all(r.score < CONVINCING for r in receptions)
-        other = other_signal(baseband, hints) if doubtful or not receptions else None
-        if other and (
-            not receptions
-            or other.modulation == "OFDM"
-            or (other.modulation in ANALOGUE and receptions[0].score < CONVINCING / 3)
-        ):
-            yield other
-        else:
-            yield from (finish(baseband, reception) for reception in receptions)
-
-    signals = [signal for band in bands for signal in within(band)]
-    anywhere = hints.frequency is None or (recording.is_real and hints.frequency == 0)
-    if anywhere and not any(signal.symbols is not None or signal.audio for signal in signals):
+def _signals(whole: Baseband, bands: list[Band], pipeline: Pipeline) -> list[Signal]:
+    signals = [signal for band in bands for signal in pipeline.signals(replace(whole, band=band))]
+    is_audio, frequency = whole.recording.is_real, pipeline.hints.frequency
+    if (frequency is None or (is_audio and frequency == 0)) and not any(
+        s.symbols is not None or s.audio for s in signals
+    ):
         # Audio is one channel already, and a signal that fills an IQ recording looks like its noise floor.
-        whole = Baseband(recording, rate, scale)
-        if recording.is_real or len(whole.ranges()) <= 3 or receive(whole.blocks(len(whole.ranges()) // 3), hints):
-            everything = list(within(None))
+        blocks = len(whole.ranges())
+        if is_audio or blocks <= 3 or pipeline.receiver_after(whole, blocks // 3).flush():
+            everything = pipeline.signals(whole)
             return everything if everything and (everything[0].symbols is not None or not signals) else signals
     return signals
 
@@ -161,7 +138,8 @@ def _bands(recording: Recording, rate: float, scale: float, hints: Hints) -> lis
     bands = find_bands(recording, scale)
     if hints.frequency is not None:
         wanted = hints.frequency / rate
-        return [band for band in bands if abs(band.center - wanted) <= band.width][:1]
+        near = [band for band in bands if abs(band.center - wanted) <= band.width]
+        return sorted(near, key=lambda band: abs(band.center - wanted) - band.width / 2)[:1]
     if hints.bandwidth is not None:
         half = _half_width(hints.bandwidth, rate, recording)
         return [replace(band, low=band.center - half, high=band.center + half) for band in bands[:1]]

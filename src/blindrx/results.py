@@ -8,7 +8,7 @@ from blindrx.arrays import Array, Samples
 from blindrx.coding.convolutional.classifier.stream import StreamClass
 from blindrx.modulation.table import UNKNOWN
 from blindrx.protocols.link import Link
-from blindrx.recognition.views import RunnerUp, Views
+from blindrx.recognition.displays import Displays, RunnerUp
 from blindrx.recording.recording import Recording
 
 if TYPE_CHECKING:
@@ -37,14 +37,16 @@ class Signal(Link):
     bursts: tuple[Burst, ...]
     modulation: str = UNKNOWN
     confidence: float = 0.0
-    """From 0 to 1: how clearly this modulation and rate beat all others, and noise."""
+    """The probability that this modulation and rate are right. For "unknown", that of the likeliest class."""
     symbol_rate: float | None = None
     esn0_db: float | None = None
+    parameters: dict[str, float] = field(default_factory=dict)
+    """What else was measured, such as FSK's deviation or a pulse's roll-off."""
     symbols: Samples | None = None
     code_class: StreamClass | None = None
     """The answer of the frame classifier named by `code_model`."""
     runners_up: tuple[RunnerUp, ...] = ()
-    views: Views | None = None
+    displays: Displays | None = None
     audio: tuple[Array, float] | None = None
     """What an analogue signal carries, and its sample rate."""
 
@@ -57,15 +59,15 @@ class Signal(Link):
 
     def moved(self, seconds: float, hertz: float) -> "Signal":
         """The same signal, later and higher."""
-        views = self.views and replace(
-            self.views,
-            spectrum=self.views.spectrum + [[hertz], [0]],  # noqa: RUF005
-            track=None if self.views.track is None else self.views.track + [[seconds], [hertz]],  # noqa: RUF005
+        displays = self.displays and replace(
+            self.displays,
+            spectrum=self.displays.spectrum + [[hertz], [0]],  # noqa: RUF005
+            track=None if self.displays.track is None else self.displays.track + [[seconds], [hertz]],  # noqa: RUF005
         )
         bursts = tuple(replace(burst, start=burst.start + seconds) for burst in self.bursts)
         frames = tuple(replace(frame, time=(frame.time or 0) + seconds) for frame in self.frames)
         start, frequency = self.start + seconds, self.frequency + hertz
-        return replace(self, start=start, frequency=frequency, bursts=bursts, frames=frames, views=views)
+        return replace(self, start=start, frequency=frequency, bursts=bursts, frames=frames, displays=displays)
 
     def __repr__(self) -> str:
         return (

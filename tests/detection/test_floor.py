@@ -10,7 +10,7 @@ ROWS, BINS, FRAMES = 2016, 2048, 65
 
 def bands_in(image, monkeypatch):
     monkeypatch.setattr(bands, "_image", lambda *_: (image.astype(np.float32), FRAMES))
-    monkeypatch.setattr(bands, "reunited", lambda found, *_: found)
+    monkeypatch.setattr(bands, "merge_bands", lambda found, *_: found)
     return bands.find_bands(Recording(None, ROWS * BINS * FRAMES), 1)
 
 

@@ -5,7 +5,7 @@ import pytest
 from scipy import signal
 
 from blindrx import analyze
-from blindrx.demodulation.symbols import without_echoes
+from blindrx.demodulation.front_end import remove_echoes
 from blindrx.dsp.filters import Waveform
 from blindrx.modulation.constellations import CONSTELLATIONS
 from blindrx.modulation.pulses import root_raised_cosine
@@ -120,6 +120,6 @@ def test_a_hinted_band_may_lie_at_zero(rng):
 def test_a_faint_tone_in_the_pauses_does_not_win_the_equaliser(rng):
     burst = np.exp(0.25j * np.pi * np.cumsum(np.repeat(rng.choice([-1, 1], 3000), 3)))
     samples = np.pad(np.convolve(burst, [1, 0, 0, 0.5j]), 20_000) + 0.03
-    band = without_echoes(Waveform((samples + white_noise(len(samples), 1e-5, rng)).astype(np.complex64), 1))
+    band = remove_echoes(Waveform((samples + white_noise(len(samples), 1e-5, rng)).astype(np.complex64), 1))
     envelope = np.abs(band.samples[20_200:28_800])
     assert envelope.std() < 0.1 * envelope.mean()

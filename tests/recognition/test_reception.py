@@ -174,7 +174,7 @@ def test_two_rates_on_one_frequency_are_kept_apart(rng):
 @pytest.mark.parametrize("name", ["BPSK", "QPSK", "OQPSK", "2FSK"])
 def test_nothing_is_lost_at_the_seams_between_blocks(name, rng, monkeypatch):
     sent = clean(name, rng, bits=40_000, code=CCSDS, offset_hz=900, drift_hz_per_s=10, clock_error_ppm=80)
-    monkeypatch.setattr(baseband, "BLOCK", 2**16)
+    monkeypatch.setattr(baseband, "SAMPLES_PER_BLOCK", 2**16)
     monkeypatch.setattr(decoding, "BLOCK_BITS", 9001)
     monkeypatch.setattr(spool, "MOST_BYTES_IN_MEMORY", 10_000)
     (found,) = analyze(noisy(sent.samples, 15, rng), RATE).signals

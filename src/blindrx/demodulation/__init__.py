@@ -1,1 +1,1 @@
-"""From a waveform to symbols or audio, under one reading."""
+"""From a waveform to symbols or audio, under one hypothesis."""

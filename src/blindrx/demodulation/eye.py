@@ -1,6 +1,7 @@
 """How well a constellation explains a run of symbols, where it does, and at what SNR.
 
-The measure is the gain: the log-likelihood ratio, in nats, against Gaussian noise of the same power.
+The measure is the log-likelihood ratio against Gaussian noise of the same power, in nats:
+the sum over the symbols y of ln(mean over the points c of N(y; c, variance) / N(y; 0, 1 + variance)).
 """
 
 from collections.abc import Sequence
@@ -10,47 +11,47 @@ from functools import cached_property
 import numpy as np
 
 from blindrx.arrays import Array
-from blindrx.dsp.filters import level_out, levelling_gain, power, smooth
+from blindrx.dsp.filters import agc, agc_gain, power, smooth
 from blindrx.dsp.segmentation import best_regimes
 from blindrx.modulation.constellations import CONSTELLATIONS
 from blindrx.modulation.mixture import gaussian_log_density, posterior
 from blindrx.sync.equaliser import Equaliser
 
-BLOCK = 16
+SYMBOLS_PER_GROUP = 16
 """Symbols that are judged together."""
 _OUTLIERS = np.float32(0.005)
 _ENTRY_COST, _CHANGE_COST = 8.0, 6.0
 _TOLL = 0.025
-"""Gain per symbol that fitting a clock and a carrier to noise was not seen to reach."""
+"""Nats per symbol that fitting a clock and a carrier to noise was not seen to reach."""
 _VARIANCES = 1 / (1 + 10 ** (np.arange(-1, 33, 3) / 10))
 _TAPS = 6
 """The equaliser reaches this many half symbols each way."""
 _LAGS = (*range(1, 17), 24, 32)
 
 
-def block_sums(values: Array) -> Array:
-    return np.asarray(np.add.reduceat(values, np.arange(0, len(values), BLOCK)))
+def group_sums(values: Array) -> Array:
+    return np.asarray(np.add.reduceat(values, np.arange(0, len(values), SYMBOLS_PER_GROUP)))
 
 
-def symbol_gains(symbols: Array, points: Array, variance: Array | float, total_power: Array | float) -> Array:
+def symbol_ratios(symbols: Array, points: Array, variance: Array | float, total_power: Array | float) -> Array:
     """A few symbols may be anything, so that one click does not end a burst."""
-    return _gains_over(gaussian_log_density(symbols, total_power), symbols, points, variance)
+    return _ratios_over(gaussian_log_density(symbols, total_power), symbols, points, variance)
 
 
-def _gains_over(noise: Array, symbols: Array, points: Array, variance: Array | float) -> Array:
+def _ratios_over(noise: Array, symbols: Array, points: Array, variance: Array | float) -> Array:
     return np.asarray(np.log((1 - _OUTLIERS) * posterior(symbols, points, variance).ratio(noise) + _OUTLIERS))
 
 
 def _best_snr(symbols: Array, points: Array) -> tuple[Array, Array]:
-    """For each block of unit-power symbols: an index into `_VARIANCES`, or -1 for noise, and the gain."""
+    """For each group of unit-power symbols: an index into `_VARIANCES`, or -1 for noise, and the ratio."""
     noise, rows = gaussian_log_density(symbols, 1.0), []
     for variance in _VARIANCES.tolist():
-        rows.append(block_sums(_gains_over(noise, symbols, points * np.sqrt(1 - variance), variance)))
+        rows.append(group_sums(_ratios_over(noise, symbols, points * np.sqrt(1 - variance), variance)))
         # Few points that explain nothing at this SNR, or nothing better than before, do no better at a higher one.
         if len(rows) > 2 and len(points) <= 16 and not (_pays(rows[-1]) and _pays(rows[-1] - rows[-2], 2)):
             break
     gains = np.array(rows)
-    path, _ = best_regimes(gains - BLOCK * _TOLL, _ENTRY_COST, _CHANGE_COST)
+    path, _ = best_regimes(gains - SYMBOLS_PER_GROUP * _TOLL, _ENTRY_COST, _CHANGE_COST)
     return path, np.where(path < 0, 0, gains[path, np.arange(len(path))])
 
 
@@ -84,41 +85,43 @@ class Eye:
     def fit(cls, symbols: Array, between: Array, points: Array) -> "Eye":
         """From samples at unit power. The SNR may change along them, and parts may be noise."""
         path, _ = _best_snr(symbols, points)
-        variance = np.repeat(np.where(path < 0, 0.5, _VARIANCES[path]), BLOCK)[: len(symbols)].astype(np.float32)
-        active = np.repeat(path >= 0, BLOCK)[: len(symbols)]
+        variance = np.repeat(np.where(path < 0, 0.5, _VARIANCES[path]), SYMBOLS_PER_GROUP)[: len(symbols)].astype(
+            np.float32
+        )
+        active = np.repeat(path >= 0, SYMBOLS_PER_GROUP)[: len(symbols)]
         scale = 1 / np.sqrt(1 - variance * active)
         return cls(symbols * scale, between * scale, points, variance * scale**2, active)
 
     @cached_property
-    def gains(self) -> Array:
-        """For each block, and 0 outside the active ones."""
+    def group_ratios(self) -> Array:
+        """For each group, and 0 outside the active ones."""
         # Refinement may shrink the symbols, which must not count as explaining them.
         level = (power(self.symbols) @ self.active + 1e-9) / ((1 + self.variance) @ self.active + 1e-9)
-        return block_sums(
-            symbol_gains(self.symbols, self.points, self.variance, level * (1 + self.variance)) * self.active
+        return group_sums(
+            symbol_ratios(self.symbols, self.points, self.variance, level * (1 + self.variance)) * self.active
         )
 
     @cached_property
-    def gain(self) -> float:
-        return float(self.gains.sum())
+    def log_likelihood_ratio(self) -> float:
+        return float(self.group_ratios.sum())
 
     @cached_property
     def _control(self) -> Array:
-        between = level_out(self.between, 2 * BLOCK)
+        between = agc(self.between, 2 * SYMBOLS_PER_GROUP)
         shapes = [self.points, CONSTELLATIONS["16PSK"]] if np.iscomplexobj(between) else [self.points]
         return np.asarray(np.max([_best_snr(between, points)[1] for points in shapes], axis=0).clip(0))
 
     def contrast(self, share: float) -> Array:
-        """For each block, the gain less this share of what the constellation gains halfway between symbols.
+        """For each group, the ratio less this share of the one that the constellation has halfway between symbols.
 
         Clipped noise has two levels and FM has one radius at any instant. Only a clocked signal has them
         at the symbols and not in between.
         """
-        return np.asarray(self.gains - share * self._control - BLOCK * _TOLL)
+        return np.asarray(self.group_ratios - share * self._control - SYMBOLS_PER_GROUP * _TOLL)
 
     @cached_property
     def clocked(self) -> Array:
-        """For each block, whether it clearly holds clocked, unpredictable symbols."""
+        """For each group, whether it clearly holds clocked, unpredictable symbols."""
         return np.asarray(self.contrast(1.5) * self.novelty > 1)
 
     @cached_property
@@ -133,26 +136,26 @@ class Eye:
 
     @cached_property
     def novelty(self) -> Array:
-        """For each block: about (1 - the strongest autocorrelation)² of the decisions in its window."""
+        """For each group: about (1 - the strongest autocorrelation)² of the decisions in its window."""
         decided = (posterior(self.symbols, self.points, self.variance).mean - self.points.mean()) * self.active
-        windows = np.pad(decided, (0, -len(decided) % (16 * BLOCK))).reshape(-1, 16 * BLOCK)
+        windows = np.pad(decided, (0, -len(decided) % (16 * SYMBOLS_PER_GROUP))).reshape(-1, 16 * SYMBOLS_PER_GROUP)
         strongest = _predictability(windows, _LAGS)
         if np.iscomplexobj(windows) and len(self.points) > 2 and abs(self.points.mean()) < 0.1:
             # FSK passes through the points of PSK too, but by steps that repeat, or that are all of one size.
             steps = windows[:, 1:] * np.conj(windows[:, :-1])
             pattern = np.maximum(_predictability(steps[:, 1:], (1,)), _predictability(windows**2, (1,)))
             strongest = np.maximum(strongest, 2 * pattern - 0.2)
-        return np.repeat(np.clip(1.15 * (1 - strongest) - 0.1, 0, 1) ** 2, 16)[: -(-len(decided) // BLOCK)]
+        return np.repeat(np.clip(1.15 * (1 - strongest) - 0.1, 0, 1) ** 2, 16)[: -(-len(decided) // SYMBOLS_PER_GROUP)]
 
     @property
     def novel_share(self) -> float:
-        """How much of the gain comes from unpredictable symbols."""
-        return float(self.gains @ self.novelty / max(self.gain, 1))
+        """How much of the ratio comes from unpredictable symbols."""
+        return float(self.group_ratios @ self.novelty / max(self.log_likelihood_ratio, 1))
 
     def refined(self, rounds: int = 2) -> "Eye":
         """Improve equaliser, gain, phase, offset and noise power on soft decisions."""
         eye = self
-        if self.active.sum() < 4 * BLOCK:
+        if self.active.sum() < 4 * SYMBOLS_PER_GROUP:
             return eye
         for _ in range(rounds):
             tracked = eye._tracked()
@@ -167,14 +170,16 @@ class Eye:
         """Refined, and extended as far as decisions can carry it. Dense constellations need that at a burst's ends."""
         eye = self.refined()
         for _ in range(4 if len(self.points) > 8 and self.active.any() else 0):
-            near = smooth(eye.active.astype(np.float32), 4 * BLOCK) > 1e-3
+            near = smooth(eye.active.astype(np.float32), 4 * SYMBOLS_PER_GROUP) > 1e-3
             usual = np.float32(2 * np.median(eye.variance[eye.active]))
             eye = (
                 replace(eye, active=near, variance=np.where(near & ~eye.active, usual, eye.variance))
                 ._tracked()
                 ._tracked()
             )
-            fitting = np.repeat(best_regimes(eye.gains[None] - BLOCK * _TOLL, _ENTRY_COST)[0] >= 0, BLOCK)[: len(near)]
+            fitting = np.repeat(
+                best_regimes(eye.group_ratios[None] - SYMBOLS_PER_GROUP * _TOLL, _ENTRY_COST)[0] >= 0, SYMBOLS_PER_GROUP
+            )[: len(near)]
             eye = replace(eye, active=(near & fitting) | self.active)
         return eye
 
@@ -207,8 +212,8 @@ class Eye:
         middle = self.points.mean()
         samples = np.column_stack([self.symbols, between]).ravel() - middle
         # A preamble shows the channel at one frequency only, so data is preferred.
-        telling = self.active & (np.repeat(novelty, BLOCK)[: len(self.active)] > 0.1)
-        rows = np.flatnonzero(telling if telling.sum() > 8 * BLOCK else self.active)
+        telling = self.active & (np.repeat(novelty, SYMBOLS_PER_GROUP)[: len(self.active)] > 0.1)
+        rows = np.flatnonzero(telling if telling.sum() > 8 * SYMBOLS_PER_GROUP else self.active)
         equaliser = Equaliser(samples, 2 * rows, _TAPS, np.repeat(1 / self.variance, 2))
         symbols, variance = self.symbols[equaliser.positions // 2], self.variance[equaliser.positions // 2]
         shrink = 1 / (1 + variance.mean() / np.var(self.points))
@@ -217,7 +222,7 @@ class Eye:
         return replace(self, symbols=equaliser.filtered(weights, 2) + middle)
 
 
-def levelled(samples: Array, points: Array) -> tuple[Array, Array]:
+def normalised(samples: Array, points: Array) -> tuple[Array, Array]:
     """Symbols and midpoints, scaled so that the symbols have unit power. Uneven points need a longer look."""
     window = int(32 + 1500 * np.var(power(points)) * min(len(points) / 16, 1))
     powers = power(samples[::2])
@@ -227,5 +232,5 @@ def levelled(samples: Array, points: Array) -> tuple[Array, Array]:
         brief = smooth(powers, 8 if np.abs(points).min() > 0 else 24)
         inside = (brief > 0.2 * smooth(powers * brief, window) / (smooth(brief, window) + 1e-30)) + np.float32(1e-4)
         local = smooth(powers * inside, window) / smooth(inside, window)
-    scale = levelling_gain(local)
+    scale = agc_gain(local)
     return samples[::2] * scale, samples[1::2] * scale

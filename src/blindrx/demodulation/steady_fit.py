@@ -10,7 +10,7 @@ from itertools import product
 import numpy as np
 
 from blindrx.arrays import Array
-from blindrx.demodulation.eye import symbol_gains
+from blindrx.demodulation.eye import symbol_ratios
 from blindrx.dsp.filters import phase, phasor, power, smooth, unit_power
 from blindrx.dsp.tones import Tone
 from blindrx.modulation.constellations import CONSTELLATIONS, FSK_LEVELS
@@ -119,7 +119,7 @@ def _improved(equaliser: Equaliser, fit: _Fit) -> _Fit:
 
 def _gain(symbols: Array, name: str, variance: float) -> float:
     variance = float(np.clip(variance, 1e-4, 0.9))
-    return float(symbol_gains(symbols, _points(name) * np.float32(np.sqrt(1 - variance)), variance, 1.0).sum())
+    return float(symbol_ratios(symbols, _points(name) * np.float32(np.sqrt(1 - variance)), variance, 1.0).sum())
 
 
 def _likeliest(symbols: Array, name: str, variances: Array) -> tuple[float, float]:

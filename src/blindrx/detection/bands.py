@@ -6,7 +6,7 @@ from scipy.special import gammainccinv
 from blindrx.arrays import Array
 from blindrx.detection.band import Band
 from blindrx.detection.floor import LEAST_RISE, noise_floor
-from blindrx.detection.kinship import reunited
+from blindrx.detection.merging import merge_bands
 from blindrx.dsp.filters import smooth, spectrogram
 from blindrx.dsp.segmentation import runs
 from blindrx.progress import tracked
@@ -17,6 +17,7 @@ _FALSE_ALARM = 1e-3
 """Chance that white noise yields a band."""
 _LEAST_STEADY_RISE = 1.1
 """Between its bursts, a band at a lower level holds only the error of the floor."""
+_CLEAR_EXCESS = 10
 _MOST_ROWS = 2048
 _TIME_SCALES = (1, 8, 64)
 _FREQUENCY_SCALES = (1, 8, 32)
@@ -30,8 +31,13 @@ def find_bands(recording: Recording, scale: float) -> list[Band]:
     if not live.any():
         return []
     image /= noise_floor(image[live], frames)
+    rising = _rising(image, frames)
+    # The two edges of a sampled spectrum meet, so one that a signal lies across is turned to the widest gap.
+    gaps = runs(-rising.astype(int)) if rising[0] and rising[-1] else []
+    turn = sum(max(gaps, key=lambda gap: gap[1] - gap[0], default=(0, 0))) // 2
+    image, rising, zero = np.roll(image, -turn, axis=1), np.roll(rising, -turn), (size // 2 - turn) % size
     # The spike that receivers leave at 0 Hz is no signal.
-    edges = [(a, b) for a, b in runs(_rising(image, frames) - 1) if not (size // 2 - 3 <= a and b <= size // 2 + 4)]
+    edges = [(a, b) for a, b in runs(rising - 1) if not (zero - 3 <= a and b <= zero + 4)]
     excess = np.maximum(image.mean(axis=0) - 1, 1e-3)
     edges = [part for a, b in _joined(edges, excess) for part in _split(a, b, excess)]
     bands = []
@@ -45,8 +51,10 @@ def find_bands(recording: Recording, scale: float) -> list[Band]:
         steady = not spans or between.sum() > max((level[on] - 1).sum() / 2, (_LEAST_STEADY_RISE - 1) * len(between))
         room = min((max(a - high, low - b) for a, b in edges if a != low), default=size)
         times = ((0, recording.length),) if steady else tuple(spans)
-        bands.append(Band((low - 0.5) / size - 0.5, (high - 0.5) / size - 0.5, times, room / size))
-    return reunited(bands[: 4 * MOST_BANDS], recording, scale)
+        start = (low + turn - 0.5) / size - 0.5
+        start -= np.floor(start + (high - low) / size / 2 + 0.5)
+        bands.append(Band(float(start), float(start + (high - low) / size), times, room / size))
+    return merge_bands(bands[: 4 * MOST_BANDS], recording, scale)
 
 
 def _image(recording: Recording, scale: float, size: int) -> tuple[Array, int]:
@@ -98,7 +106,9 @@ def _joined(edges: list[tuple[int, int]], excess: Array) -> list[tuple[int, int]
         while joined:
             before, widest = joined[-1], max(high - low, joined[-1][1] - joined[-1][0])
             faint, strong = sorted([excess[low:high].max(), excess[before[0] : before[1]].max()])
-            if low - before[1] > max(widest / 2, 2) or faint > max(strong / 15, 1):
+            # Side lobes touch at their nulls. A band well above the noise, and clear of the other, is a neighbour.
+            apart = faint > _CLEAR_EXCESS and low - before[1] > max(min(high - low, before[1] - before[0]) / 6, 3)
+            if apart or low - before[1] > max(widest / 2, 2) or faint > max(strong / 15, 1):
                 break
             low = joined.pop()[0]
         joined.append((low, high))

@@ -14,7 +14,7 @@ from blindrx.dsp.filters import Waveform, flat_top
 from blindrx.progress import tracked
 from blindrx.recording.recording import BLOCK_SAMPLES, Recording
 
-BLOCK = 2**20
+SAMPLES_PER_BLOCK = 2**20
 """Samples that the receiver takes at a time. It needs about 150 bytes for each."""
 FEWEST_SAMPLES = 256
 
@@ -45,6 +45,8 @@ class Baseband:
     sample_rate: float
     scale: float
     band: Band | None = None
+    offset: complex = 0j
+    """What is taken off the scaled samples."""
 
     @cached_property
     def _size(self) -> int:
@@ -76,7 +78,7 @@ class Baseband:
 
     def ranges(self) -> list[tuple[int, int, int]]:
         """For each block, in samples of the waveform: start, where the next takes over, and stop."""
-        length, overlap = self.recording.length // self._decimation, BLOCK // 8
+        length, overlap = self.recording.length // self._decimation, SAMPLES_PER_BLOCK // 8
         spans: list[list[int]] = []
         for start, stop in self.band.spans if self.band else [(0, self.recording.length)]:
             margin = 256 + min((stop - start) // self._decimation // 4, overlap)
@@ -87,7 +89,7 @@ class Baseband:
                 spans.append([start, stop])
         result = []
         for start, stop in spans:
-            edges = np.linspace(start, stop, max(round((stop - start) / BLOCK), 1) + 1).astype(int).tolist()
+            edges = np.linspace(start, stop, max(round((stop - start) / SAMPLES_PER_BLOCK), 1) + 1).astype(int).tolist()
             result += [(max(a - overlap // 2, start), b, min(b + overlap // 2, stop)) for a, b in pairwise(edges)]
         return [edges for edges in result if edges[2] - edges[0] >= FEWEST_SAMPLES // 4]
 
@@ -95,10 +97,16 @@ class Baseband:
         for start, handover, stop in tracked(self.ranges()[::every], "Demodulating"):
             yield Block(Waveform(self._read(start, stop), self.rate), start / self.rate, handover / self.rate)
 
+    def _scaled(self, start: int, stop: int) -> Array:
+        samples: Array = self.recording.read(start, stop) * np.float32(self.scale)
+        if self.offset:
+            samples[max(-start, 0) : self.recording.length - start] -= np.complex64(self.offset)
+        return samples
+
     def _read(self, start: int, stop: int) -> Array:
         """Shift, filter and decimate by overlap-save."""
         if self.band is None:
-            return self.recording.read(start, stop) * np.float32(self.scale)
+            return self._scaled(start, stop)
         size, decimation = self._size, self._decimation
         guard, offsets = size // 16, fft.fftfreq(size // decimation, decimation / size).round().astype(int)
         frequencies = (self._shift + offsets) / size - self.band.center
@@ -108,9 +116,7 @@ class Baseband:
         hop = size - 2 * guard
         first, parts = start * decimation // hop * hop, []
         for at in range(first, stop * decimation, hop):
-            spectrum = fft.fft(
-                self.recording.read(at - guard, at - guard + size) * np.float32(self.scale), norm="forward"
-            )
+            spectrum = fft.fft(self._scaled(at - guard, at - guard + size), norm="forward")
             narrow = fft.ifft(spectrum[(self._shift + offsets) % size] * response, norm="forward")
             parts.append(narrow[guard // decimation : -guard // decimation])
         return np.concatenate(parts)[start - first // decimation : stop - first // decimation]

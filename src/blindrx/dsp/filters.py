@@ -144,12 +144,12 @@ def smooth(values: Array, window: int, *, exclude_self: bool = False) -> Array:
     return result.view(dtype).ravel()
 
 
-def level_out(samples: Array, window: int) -> Array:
+def agc(samples: Array, window: int) -> Array:
     """Automatic gain control to unit power. Silence stays silent."""
-    return np.asarray(samples * levelling_gain(smooth(power(samples), window)))
+    return np.asarray(samples * agc_gain(smooth(power(samples), window)))
 
 
-def levelling_gain(powers: Array) -> Array:
+def agc_gain(powers: Array) -> Array:
     """What brings each of these powers to 1, but lifts none by more than 90 dB beyond the loudest."""
     return np.asarray(1 / np.sqrt(np.maximum(powers, 1e-9 * powers.max(initial=0) + 1e-30)))
 

@@ -51,11 +51,12 @@ def labellings(modulation: str, staggered: bool) -> tuple[Labelling, ...]:
     """The usual one first. Reversed polarity and differential binary coding are left to the code search."""
     binary = FSK_LEVELS["2FSK"]
     if staggered:
-        plain = [Labelling(binary, "I and Q"), Labelling(binary, "I and inverted Q", signs=(1, -1))]
+        plain = [Labelling(binary, "I and Q"), Labelling(binary, "I and Q, turned by 90 degrees", signs=(1, -1))]
         if modulation == "OQPSK":
             return tuple(plain)
         # MSK's frequency is the product of neighbouring I and Q symbols. A precoder sends those as data.
-        turning = [Labelling(binary, "precoded", signs=signs) for signs in ((1, 1, -1, -1), (1, -1, -1, 1))]
+        turns = {"precoded": (1, 1, -1, -1), "precoded, turned by 90 degrees": (1, -1, -1, 1)}
+        turning = [Labelling(binary, name, signs=signs) for name, signs in turns.items()]
         return Labelling(binary, "frequency", differential=True, signs=(1, -1)), *plain, *turning
     if modulation in FSK_LEVELS:
         points = FSK_LEVELS[modulation]

@@ -19,7 +19,7 @@ from blindrx.protocols.link import FoundLayer, Link
 from blindrx.protocols.matches import Catch, Match
 from blindrx.protocols.request import Request
 from blindrx.protocols.search import read_stream
-from blindrx.protocols.soft_stream import SoftStream
+from blindrx.protocols.soft_stream import Choice, SoftStream
 from blindrx.protocols.unchecked import confirmed, unchecked_packets
 
 
@@ -27,8 +27,7 @@ from blindrx.protocols.unchecked import confirmed, unchecked_packets
 class Reading:
     """One way through the chain."""
 
-    choice: list[int]
-    """The labelling of each burst."""
+    choice: Choice
     soft_bits: SoftBits
     matches: list[Match]
     code: CodeMatch | None = None
@@ -39,6 +38,10 @@ class Reading:
     def bits(self) -> Array:
         decoded = self.code.decoded_bits if self.code and self.behind_code else None
         return self.soft_bits if decoded is None else decoded
+
+    @property
+    def catches(self) -> list[Catch]:
+        return [catch for match in self.matches for catch in match.catches]
 
     @property
     def checked(self) -> list[Catch]:
@@ -87,9 +90,9 @@ def _without_packets(link: Link, reading: Reading, request: Request) -> Link:
     return replace(link, protocol=protocol.name, layers=layers, undone_bits=undone[0].bits if undone else None)
 
 
-def _labelling_layers(stream: SoftStream, choice: Sequence[int]) -> Iterator[FoundLayer]:
+def _labelling_layers(stream: SoftStream, choice: Choice) -> Iterator[FoundLayer]:
     if len(stream.labellings) > 1:
-        name = stream.labellings[max(set(choice), key=choice.count)]
+        name = stream.labellings[max(choice, key=lambda piece: piece[2] - piece[1])[0]]
         yield FoundLayer("labelling", {"modulation": stream.modulation, "labelling": name}, name)
 
 

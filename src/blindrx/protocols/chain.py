@@ -1,13 +1,16 @@
 """The one bit chain: from soft bits through labelling, code and protocol to frames."""
 
-from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from blindrx.arrays import Array, SoftBits
-from blindrx.coding.convolutional.identify import find_code
+from blindrx.coding.convolutional.checks import inversion_signatures
+from blindrx.coding.convolutional.code import ConvolutionalCode
+from blindrx.coding.convolutional.evidence import Fit
+from blindrx.coding.convolutional.identify import Finding, find_code
 from blindrx.coding.convolutional.layer import Convolutional
 from blindrx.coding.convolutional.match import CodeMatch
+from blindrx.coding.convolutional.stream import Stream
 from blindrx.framing.repeats import find_sync_word
 from blindrx.framing.sync_words import SyncWord
 from blindrx.protocols.assembly import Reading, assemble
@@ -17,11 +20,11 @@ from blindrx.protocols.matches import Match
 from blindrx.protocols.protocol import Protocol
 from blindrx.protocols.request import Request
 from blindrx.protocols.search import BLOCK_BITS, find_matches, read_stream
-from blindrx.protocols.soft_stream import SoftStream
+from blindrx.protocols.soft_stream import Choice, SoftStream
 
 _MOST_LABELLINGS = 6
 _FIRST_BITS = 2**16
-_EXPLAINED_SHARE = 0.25
+EXPLAINED_SHARE = 0.25
 """Where frames take up this much of a stream, the rest is preambles and noise, not another link with a code."""
 
 
@@ -35,14 +38,14 @@ def decode_link(stream: SoftStream, request: Request) -> Link:
     usual = stream.usual
     # A look at the start shows what to try first, and is all that a short stream needs.
     start = usual if len(usual) <= 2 * _FIRST_BITS else usual[:_FIRST_BITS]
-    reading = Reading([0] * (len(stream.edges) - 1), usual, find_matches(start, plain, request.given))
+    reading = Reading(stream.whole(0), usual, find_matches(start, plain, request.given))
     framed = sum(catch.stop - catch.position for catch in reading.checked)
-    coded = _through_code(stream, request, fitting) if framed < _EXPLAINED_SHARE * len(start) else None
+    coded = _through_code(stream, request, fitting) if framed < EXPLAINED_SHARE * len(start) else None
     if start is not usual and (reading.matches or not coded or _coded_bits(coded.code, len(start)) < len(start) / 2):
         reading = replace(reading, matches=find_matches(usual, plain, request.given))
     if coded and (len(coded.checked) > len(reading.checked) or not reading.matches):
         reading = coded
-    elif coded and not reading.checked and not any(coded.choice):
+    elif coded and not reading.checked and coded.soft_bits is usual:
         reading = replace(reading, code=coded.code)
     if not reading.behind_code:
         reading = _best_labellings(stream, reading, plain, request.given)
@@ -54,27 +57,57 @@ def decode_link(stream: SoftStream, request: Request) -> Link:
     return replace(link, notes=(*link.notes, *(link.code.ambiguities if link.code else ())))
 
 
-def _decoded(stream: SoftStream, request: Request) -> tuple[list[int], SoftBits, CodeMatch] | None:
-    if not (request.effort or request.codes is None or request.codes):
-        return None
-    if (finding := find_code(stream.excerpts(), request.effort, request.codes)) is None:
-        return None
-    choice = stream.choice_for(finding)
-    soft_bits = stream.labelled(choice)
-    if (code := finding.decode(soft_bits)) is None:
-        return None
-    return choice, soft_bits, code if request.systematic is None else code.as_systematic(request.systematic)
+def _find_code(stream: SoftStream, request: Request) -> Finding | None:
+    wanted = request.effort or request.codes is None or request.codes
+    return find_code(stream.excerpts(), request.effort, request.codes) if wanted else None
+
+
+def _decoded(finding: Finding, soft_bits: SoftBits, request: Request) -> CodeMatch | None:
+    code = finding.decode(soft_bits)
+    return code if code is None or request.systematic is None else code.as_systematic(request.systematic)
 
 
 def _through_code(stream: SoftStream, request: Request, protocols: Sequence[Protocol]) -> Reading | None:
     """The protocols in the output of a convolutional code that covers the stream."""
-    if (found := _decoded(stream, request)) is None:
+    if (finding := _find_code(stream, request)) is None:
         return None
-    choice, soft_bits, code = found
-    if code.decoded_bits is None:
-        return Reading(choice, soft_bits, [], code)
-    matches = find_matches(code.decoded_bits, [protocol.behind_code for protocol in protocols], request.given)
-    return Reading(choice, soft_bits, matches, code, behind_code=True)
+
+    def read(choice: Choice, soft_bits: SoftBits) -> Reading | None:
+        code = _decoded(finding, soft_bits, request)
+        if code is None or code.decoded_bits is None:
+            return None if code is None else Reading(choice, soft_bits, [], code)
+        matches = find_matches(code.decoded_bits, [protocol.behind_code for protocol in protocols], request.given)
+        return Reading(choice, soft_bits, matches, code, behind_code=True)
+
+    choice = stream.choice_for(finding)
+    usual = read(choice, stream.labelled(choice))
+    if (
+        usual is None
+        or usual.matches
+        or not usual.behind_code
+        or not protocols
+        or len(usual.soft_bits) > 8 * BLOCK_BITS
+    ):
+        return usual
+    twins = (read(*twin) for twin in _twins(stream, finding, choice))
+    return next((twin for twin in twins if twin and twin.checked), usual)
+
+
+def _twins(stream: SoftStream, finding: Finding, choice: Choice) -> Iterator[tuple[Choice, SoftBits]]:
+    """Polarities, turns and mirrors that add a code word. The code fits them alike, and only a frame can tell."""
+    code = finding.code
+    assert isinstance(code, ConvolutionalCode)
+    opaque = inversion_signatures(code)[-1] == 0 and not all(g.bit_count() % 2 for g in code.generators)
+    gains = [
+        Fit(code, replace(Stream.of(excerpt), differential=finding.differential).best_windows(2)).gain
+        for excerpt in (stream.excerpts() if stream.width > 1 else ())
+    ]
+    others = [stream.whole(i) for i, gain in enumerate(gains) if i != finding.source and gain > 0.9 * max(gains) > 0]
+    for way in (choice, *others):
+        if way is not choice:
+            yield way, stream.labelled(way)
+        if opaque and not finding.differential:
+            yield way, -stream.labelled(way)
 
 
 def _coded_bits(code: CodeMatch | None, stop: int) -> int:
@@ -88,33 +121,31 @@ def _code_within_packets(soft_bits: SoftBits, match: Match, request: Request) ->
         if layer.kind == "interleaver" or (request.codes == [] and not request.given):
             break
         if isinstance(layer, Convolutional):
-            found = _decoded(SoftStream.of(soft_bits), replace(request, codes=[layer.encoder], effort=0))
-            return found and replace(found[2], frames_checked=True)
+            finding = _find_code(SoftStream.of(soft_bits), replace(request, codes=[layer.encoder], effort=0))
+            code = None if finding is None else _decoded(finding, soft_bits, request)
+            return code and replace(code, frames_checked=True)
     return None
 
 
 def _best_labellings(stream: SoftStream, usual: Reading, protocols: Sequence[Protocol], given: bool) -> Reading:
-    """Without a code, only a protocol can show which labelling is right, and each burst may have its own."""
-    bursts = len(usual.choice)
+    """Without a code, only a protocol can show which labelling is right, and each packet may have its own."""
     readings = [usual]
     for index in range(1, min(len(stream.labellings), _MOST_LABELLINGS) if usual.code is None and protocols else 0):
-        found = [match for reading in readings for match in reading.matches]
-        if len({stream.burst_of(catch.origin) for match in found for catch in match.catches}) == bursts:
-            break
-        tried = list(dict.fromkeys(match.protocol for match in found)) or protocols
+        # Once a mapping is known, only the carrier's phase can still differ.
+        best = max(readings, key=lambda reading: len(reading.catches))
+        if best.matches and index not in stream.rotations_of(best.choice[0][0]):
+            continue
+        tried = list(dict.fromkeys(match.protocol for match in best.matches)) or protocols
         start = stream.read(index, 0, min(stream.edges[-1], BLOCK_BITS // stream.width))
-        if matches := find_matches(start, tried, given):
-            soft_bits = start if len(start) == len(usual.soft_bits) else stream.labelled([index] * bursts)
-            whole = matches if soft_bits is start else find_matches(soft_bits, tried, given)
-            readings.append(Reading([index] * bursts, soft_bits, whole))
-    if len(readings) == 1:
-        return usual
-    counts = [Counter(stream.burst_of(c.origin) for match in r.matches for c in match.catches) for r in readings]
-    # A burst without packets goes with the labelling that has most.
-    ranked = sorted(zip(counts, readings, strict=True), key=lambda pair: -pair[0].total())
-    choice = [max(ranked, key=lambda pair: pair[0][burst])[1].choice[0] for burst in range(bursts)]
-    if choice == ranked[0][1].choice:
-        return ranked[0][1]
+        matches = find_matches(start, tried, given)
+        if len(start) < len(usual.soft_bits) and (matches or best.matches):
+            matches = find_matches(start := stream.labelled(stream.whole(index)), tried, given)
+        readings += [Reading(stream.whole(index), start, matches)] * bool(matches)
+    readings.sort(key=lambda reading: -len(reading.catches))
+    if len(readings) == 1 or not readings[1].matches:
+        return readings[0]
+    spans = ((r.choice[0][0], catch.origin, catch.stop) for r in readings for catch in r.catches)
+    choice = stream.filled([(index, start // stream.width, stop // stream.width) for index, start, stop in spans])
     soft_bits = stream.labelled(choice)
     return Reading(choice, soft_bits, find_matches(soft_bits, protocols, given))
 

@@ -1,10 +1,10 @@
 """The input of the bit chain: soft bits in bursts, under each labelling that is still open."""
 
 from bisect import bisect
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property
-from itertools import pairwise
+from itertools import pairwise, product
 
 import numpy as np
 
@@ -12,10 +12,14 @@ from blindrx.arrays import SoftBits
 from blindrx.coding.convolutional.code import ConvolutionalCode
 from blindrx.coding.convolutional.evidence import Fit
 from blindrx.coding.convolutional.identify import MOST_SEARCHED, Finding, excerpt_ranges
+from blindrx.coding.convolutional.standards import standard_inversions
 from blindrx.coding.convolutional.stream import Stream
 from blindrx.spool import Spool, release
 
-_BLOCK_SYMBOLS = 2**18
+_BLOCK_SYMBOLS, _FITTED_SYMBOLS = 2**18, 2**16
+_EDGE_SLACK = 32
+Choice = list[tuple[int, int, int]]
+"""A labelling for each range of symbols: its index, start and stop."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,8 +42,28 @@ class SoftStream:
     def bit_edges(self) -> list[int]:
         return [edge * self.width for edge in self.edges]
 
-    def burst_of(self, position: int) -> int:
-        return min(max(bisect(self.edges, position / self.width) - 1, 0), len(self.edges) - 2)
+    def whole(self, index: int) -> Choice:
+        return [(index, 0, self.edges[-1])]
+
+    def filled(self, claims: Choice) -> Choice:
+        """From ranges that are sure of their labelling, the best first, to one for all the symbols.
+
+        Between two that differ, it changes at a burst's edge if there is one, and otherwise halfway.
+        """
+        kept: Choice = []
+        for index, start, stop in claims:
+            place = bisect(kept, (start + stop) // 2, key=lambda claim: claim[1])
+            start = max(start, kept[place - 1][2] if place else 0)
+            stop = min(stop, kept[place][1] if place < len(kept) else stop)
+            kept[place:place] = [(index, start, stop)] * (start < stop)
+        cuts, indices = [0], [kept[0][0]]
+        for (before, _, stop), (after, start, _) in pairwise(kept):
+            if before != after:
+                middle, place = (stop + start) // 2, bisect(self.edges, (stop + start) // 2)
+                edge = min(self.edges[max(place - 1, 0) : place + 1], key=lambda edge: abs(edge - middle))
+                cuts.append(max(edge if stop - _EDGE_SLACK <= edge <= start + _EDGE_SLACK else middle, cuts[-1]))
+                indices.append(after)
+        return [(index, *span) for index, span in zip(indices, pairwise([*cuts, self.edges[-1]]), strict=True)]
 
     @cached_property
     def usual(self) -> SoftBits:
@@ -47,11 +71,8 @@ class SoftStream:
             return self.read(0, 0, self.edges[-1])
         return self._joined([(0, 0, self.edges[-1])])
 
-    def labelled(self, choice: Sequence[int]) -> SoftBits:
-        """With this labelling for each burst."""
-        if not any(choice):
-            return self.usual
-        return self._joined([(index, *span) for index, span in zip(choice, pairwise(self.edges), strict=True)])
+    def labelled(self, choice: Choice) -> SoftBits:
+        return self._joined(choice) if any(index for index, *_ in choice) else self.usual
 
     def excerpts(self) -> list[SoftBits]:
         """The same parts under each labelling, for the code search."""
@@ -61,21 +82,31 @@ class SoftStream:
         release(self.usual)
         return [usual, *(self._joined([(i, *span) for span in ranges]) for i in range(1, len(self.labellings)))]
 
-    def choice_for(self, finding: Finding) -> list[int]:
-        """Each burst has its own carrier phase. The code shows which rotation that left it in."""
-        code = finding.code
-        if len(self.edges) == 2 or len(self.labellings) == 1 or not isinstance(code, ConvolutionalCode):
-            return [finding.source] * (len(self.edges) - 1)
+    def rotations_of(self, index: int) -> list[int]:
+        """The labellings that differ from this one only by the carrier's phase, itself first."""
+        mappings = [name.partition(", turned")[0] for name in self.labellings]
+        return sorted((i for i, name in enumerate(mappings) if name == mappings[index]), key=lambda i: i != index)
 
-        def gain(index: int, start: int, stop: int) -> float:
-            stream = Stream.of(self.read(index, start, min(stop, start + 1024)))
-            fit = Fit(code, replace(stream, differential=finding.differential))
-            return fit.gain + 2 * fit.is_usual + (index == finding.source)
+    def choice_for(self, finding: Finding) -> Choice:
+        """Each burst has its own carrier phase, and so has what follows a slip. The code shows which it is."""
+        code, rotations = finding.code, self.rotations_of(finding.source)
+        if len(rotations) == 1 or not isinstance(code, ConvolutionalCode):
+            return self.whole(finding.source)
+        usual = {*standard_inversions(code), 0, (1 << len(code.generators)) - 1}
+        claims = []
+        for first, index in product(range(0, self.edges[-1], _FITTED_SYMBOLS), rotations):
+            stream = Stream.of(self.read(index, first, min(first + _FITTED_SYMBOLS, self.edges[-1])))
+            stream = replace(
+                stream, differential=finding.differential, esn0_db=max(stream.esn0_db, finding.least_esn0_db)
+            )
+            for stretch in Fit(code, stream).stretches:
+                start, stop = (first + position // self.width for position in (stretch.start, stretch.stop))
+                # A wrong rotation can pass for inverted outputs, and then spoils the data.
+                merit = (stop - start) * (1 + (stretch.inversion in usual) / 2 + (index == finding.source) / 8)
+                claims.append((merit, (index, start, stop)))
+        return self.filled([claim for _, claim in sorted(claims, reverse=True)] or self.whole(finding.source))
 
-        indices = range(len(self.labellings))
-        return [int(np.argmax([gain(index, *span) for index in indices])) for span in pairwise(self.edges)]
-
-    def _joined(self, pieces: Sequence[tuple[int, int, int]]) -> SoftBits:
+    def _joined(self, pieces: Choice) -> SoftBits:
         spool = Spool(np.float32)
         for index, first, last in pieces:
             for start in range(first, last, _BLOCK_SYMBOLS):

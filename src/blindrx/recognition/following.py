@@ -6,16 +6,16 @@ from dataclasses import replace
 import numpy as np
 
 from blindrx.demodulation.carrier_sweep import carrier_sweep, confirms
-from blindrx.demodulation.eye import BLOCK, Eye
-from blindrx.demodulation.readings import Demodulation, Reading
-from blindrx.demodulation.symbols import demodulate, through_discriminator
+from blindrx.demodulation.eye import SYMBOLS_PER_GROUP, Eye
+from blindrx.demodulation.family import Fit, Hypothesis
+from blindrx.demodulation.front_end import through_discriminator
+from blindrx.demodulation.fsk import DISCRIMINATOR, LEVELS
 from blindrx.dsp.filters import Waveform
 from blindrx.dsp.spectrum import Spectrum
-from blindrx.modulation.table import PI4
 from blindrx.recognition.trial import Trial, best_of, top_score
 from blindrx.sync.ridge import Ridge
 from blindrx.sync.sweep import ridge_sweep
-from blindrx.sync.tuning import Track, steadied
+from blindrx.sync.tuning import Track, remove_doppler
 
 _MOST_RETUNINGS = 4
 Anchor = tuple[float, float]
@@ -32,42 +32,42 @@ def followed(
 
     def along(sweep: Track) -> list[Trial]:
         moving = sweep.moved(-sweep.frequency_at(waveform.duration / 2 if held is None else held))
-        trials = read(steadied(waveform, moving), True)
-        return [replace(trial, result=trial.result.carried(moving)) for trial in trials]
+        trials = read(remove_doppler(waveform, moving), True)
+        return [replace(trial, fit=trial.fit.carried(moving)) for trial in trials]
 
     sweep = ridge_sweep(Ridge.of(waveform, Spectrum.of(waveform, width / 32).center(0.5 * width), width))
     trials = along(sweep) if sweep else []
     best = best_of(trials)
-    if not (sweep and best and best.score and confirms(best.result, sweep)):
+    if not (sweep and best and best.score and confirms(best.fit, sweep)):
         trials = read(waveform, False)
         best = best_of(trials)
     # A dense constellation shows only when the carrier holds very still.
-    dense = best.result if best and best.score and len(best.result.eye.points) > 8 else None
+    dense = best.fit if best and best.score and len(best.fit.eye.points) > 8 else None
     sweep = carrier_sweep(dense, waveform.duration) if dense else None
     return max(trials, along(sweep), key=top_score) if sweep else trials
 
 
-def demodulate_all(waveform: Waveform, reading: Reading, modulation: str, anchor: Anchor) -> Demodulation | None:
-    source = through_discriminator(waveform, reading.outer)
-    ridge = None if reading.kind == "level" else Ridge.of(source, reading.center, reading.width)
+def demodulate_all(waveform: Waveform, hypothesis: Hypothesis, modulation: str, anchor: Anchor) -> Fit | None:
+    source = through_discriminator(waveform, hypothesis.outer)
+    ridge = Ridge.of(source, hypothesis.center, hypothesis.width) if hypothesis.family.tuned else None
     # The search has placed the carrier, so the step nearest to the tuning is the right one.
-    inner = replace(reading, outer=None, centred=True)
+    inner = replace(hypothesis, outer=None, centred=True, forced=True)
 
-    def attempt(track: Track | None, way: Reading = inner) -> Demodulation | None:
-        return next(demodulate(source, way, [modulation], track, turning=modulation == PI4), None)
+    def attempt(track: Track | None, way: Hypothesis = inner) -> Fit | None:
+        return next(way.demodulate(source, [modulation], track), None)
 
-    track = ridge_sweep(ridge) if reading.is_coherent else None
-    if track and reading.centred and 0 <= anchor[0] <= source.duration:
+    track = ridge_sweep(ridge) if hypothesis.family.coherent else None
+    if track and hypothesis.centred and 0 <= anchor[0] <= source.duration:
         # An echo moves the ridge aside.
         track = track.moved(anchor[1] - track.frequency_at(anchor[0]))
     result = attempt(track) if track else None
     if not (result and track and confirms(result, track)):
-        wander = ridge.wander(reading.center, reading.centred) if ridge else None
+        wander = ridge.wander(hypothesis.center, hypothesis.centred) if ridge else None
         tracks = [None, wander] if wander else [None]
-        track, result = max(((track, attempt(track)) for track in tracks), key=lambda pair: _gain(pair[1]))
+        track, result = max(((track, attempt(track)) for track in tracks), key=lambda pair: _ratio(pair[1]))
     if result is None:
         return None
-    if reading.kind in ("level", "frequency") and _has_weak_parts(result.eye):
+    if hypothesis.family in (LEVELS, DISCRIMINATOR) and _has_weak_parts(result.eye):
         # A discriminator's noise rises with frequency, so weak bursts do better behind a narrower filter.
         narrower = attempt(track, replace(inner, cutoff=0.52))
         result = max(result, narrower or result, key=lambda option: option.eye.score)
@@ -75,26 +75,26 @@ def demodulate_all(waveform: Waveform, reading: Reading, modulation: str, anchor
     for _ in range(_MOST_RETUNINGS):
         if (closer := _closer_track(result, source.duration, rough)) is None:
             break
-        before, result, rough = result, max(result, attempt(closer) or result, key=_gain), False
-        if result.eye.gain <= 1.1 * before.eye.gain:
+        before, result, rough = result, max(result, attempt(closer) or result, key=_ratio), False
+        if result.eye.log_likelihood_ratio <= 1.1 * before.eye.log_likelihood_ratio:
             break
-    return replace(result, reading=reading, eye=result.eye.grown())
+    return replace(result, hypothesis=hypothesis, eye=result.eye.grown())
 
 
-def _closer_track(result: Demodulation, duration: float, rough: bool) -> Track | None:
+def _closer_track(result: Fit, duration: float, rough: bool) -> Track | None:
     """The carrier that was found, if tuning to it can help. It always can after a `rough` track from the ridge."""
     eye = result.eye
-    if not (result.reading.is_coherent and eye.active[1:].any()):
+    if not (result.hypothesis.family.coherent and eye.active[1:].any()):
         return None
     detuned = rough or np.quantile(np.abs(result.detuning[eye.active[1:]]), 0.95) > 0.08 / len(eye.points)
     smooth = carrier_sweep(result, duration) if detuned or len(eye.points) > 8 else None
     return smooth or (Track(result.times, result.carrier) if detuned else None)
 
 
-def _gain(result: Demodulation | None) -> float:
-    return result.eye.gain if result else -np.inf
+def _ratio(result: Fit | None) -> float:
+    return result.eye.log_likelihood_ratio if result else -np.inf
 
 
 def _has_weak_parts(eye: Eye) -> bool:
     """Whether a fifth of the clocked data is weak enough to have errors."""
-    return bool(eye.clocked.any() and np.quantile(eye.variance[::BLOCK][eye.clocked], 0.8) > 0.08)
+    return bool(eye.clocked.any() and np.quantile(eye.variance[::SYMBOLS_PER_GROUP][eye.clocked], 0.8) > 0.08)

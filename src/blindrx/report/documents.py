@@ -69,6 +69,7 @@ def _signal(signal: Signal) -> Document:
         "confidence",
         "symbol_rate",
         "esn0_db",
+        "parameters",
     )
     return {
         **{name: getattr(signal, name) for name in names},

@@ -32,13 +32,13 @@ def overview(analysis: Analysis) -> Figure:
 
 def panels(signal: Signal) -> dict[str, Any]:
     """The pictures that this signal has, by title."""
-    views = signal.views
+    displays = signal.displays
     found: dict[str, Any] = {}
-    if views is not None:
+    if displays is not None:
         found["Spectrum"] = _draw_spectrum
         if signal.symbols is not None:
-            found["Constellation" if views.eye is None else "Eye diagram"] = _draw_symbols
-        if views.track is not None:
+            found["Constellation" if displays.eye is None else "Eye diagram"] = _draw_symbols
+        if displays.track is not None:
             found["Carrier"] = _draw_track
     return found
 
@@ -100,32 +100,32 @@ def frequency_edges(signal: Signal, is_audio: bool) -> tuple[float, float]:
 
 
 def _draw_spectrum(axes: Axes, signal: Signal, in_hertz: bool) -> None:
-    assert signal.views is not None
-    frequencies, levels = signal.views.spectrum
+    assert signal.displays is not None
+    frequencies, levels = signal.displays.spectrum
     axes.plot(frequencies, np.maximum(levels - levels.max(), -70), color=_INK, lw=1)
     axes.set(xlabel=_units(in_hertz)[1], ylabel="dB")
     axes.locator_params(axis="x", nbins=4)
 
 
 def _draw_symbols(axes: Axes, signal: Signal, _: bool) -> None:
-    assert signal.views is not None
+    assert signal.displays is not None
     assert signal.symbols is not None
-    if signal.views.eye is None:
+    if signal.displays.eye is None:
         symbols = signal.symbols[:: len(signal.symbols) // 6000 + 1]
         axes.plot(symbols.real, symbols.imag, ".", color=_INK, ms=2, alpha=0.35, mew=0)
         axes.set(xlim=(-2, 2), ylim=(-2, 2), aspect="equal", xlabel="I", ylabel="Q")
         return
     # Two samples to a symbol are enough to rebuild the filtered waveform.
-    fine = fft.irfft(fft.rfft(signal.views.eye), 6 * len(signal.views.eye)) * 6
+    fine = fft.irfft(fft.rfft(signal.displays.eye), 6 * len(signal.displays.eye)) * 6
     traces = np.lib.stride_tricks.sliding_window_view(fine, 25)[48:-48:12]
     axes.plot(np.linspace(-1, 1, 25), traces.T, color=_INK, lw=0.5, alpha=0.2)
     axes.set(xlim=(-1, 1), ylim=(-2, 2), xlabel="Symbols")
 
 
 def _draw_track(axes: Axes, signal: Signal, in_hertz: bool) -> None:
-    assert signal.views is not None
-    assert signal.views.track is not None
-    axes.plot(*signal.views.track, ".-", color=_INK, lw=1, ms=2)
+    assert signal.displays is not None
+    assert signal.displays.track is not None
+    axes.plot(*signal.displays.track, ".-", color=_INK, lw=1, ms=2)
     axes.set(xlabel=_units(in_hertz)[0], ylabel=_units(in_hertz)[1])
     axes.ticklabel_format(useOffset=False)
 

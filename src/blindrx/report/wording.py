@@ -37,6 +37,12 @@ def signal_rows(signal: Signal, analysis: Analysis) -> Iterator[Row]:
         )
         yield "Es/N0", f"{signal.esn0_db:.1f} dB"
     hertz, second = ("Hz", "s") if in_hertz else ("cycles per sample", "samples")
+    if signal.parameters:
+        units = dict.fromkeys(("deviation", "rms_deviation", "subcarrier_spacing"), f" {hertz}") | {
+            "prefix": " samples"
+        }
+        values = (f"{name.replace('_', ' ')} {figure(x)}{units.get(name, '')}" for name, x in signal.parameters.items())
+        yield "Parameters", ", ".join(values)
     on_air = (
         f" ({(center + signal.frequency) / 1e6:.6f} MHz)"
         if center and in_hertz and not analysis.recording.is_real

@@ -111,7 +111,7 @@ def blind_equaliser(samples: Array, stride: int) -> tuple[Equaliser, Taps, float
 def _descended(equaliser: Equaliser, taps: Taps) -> Taps:
     for _ in range(_ROUNDS):
         output = unit_power(equaliser.inputs @ taps.weights)
-        taps = equaliser.toward(_less_gaussian(output), output, taps)
+        taps = equaliser.toward(_constant_modulus_step(output), output, taps)
     return taps
 
 
@@ -122,8 +122,11 @@ def _orders(output: Array, labels: Array) -> Array:
     return np.asarray((2 if np.iscomplexobj(output) else 3) - fourth / (second**2 + 1e-30) - 8 / np.sqrt(counts))
 
 
-def _less_gaussian(output: Array) -> Array:
-    """The target of one Newton step, or of a shorter step downhill while the output is still nearly Gaussian."""
+def _constant_modulus_step(output: Array) -> Array:
+    """The target y·(1 + (m - |y|²) / c) of a Newton step on the kurtosis m, whose curvature is c.
+
+    This is Godard's constant-modulus update (1980), with a step that is shortened while y is nearly Gaussian.
+    """
     powers = power(output)
     capped = np.minimum(powers, np.float32(_MOST_POWER))
     moment = (powers * capped).mean()

@@ -10,7 +10,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from blindrx.arrays import Array
-from blindrx.dsp.filters import Waveform, flat_top, level_out, phase, phasor, power, spectrogram
+from blindrx.dsp.filters import Waveform, agc, flat_top, phase, phasor, power, spectrogram
 from blindrx.dsp.spectrum import Spectrum
 from blindrx.sync import timing
 
@@ -49,7 +49,12 @@ def propose_rates(waveform: Waveform, near: float | None = None) -> list[Line]:
         if name == "square":
             lines += _line_pairs(feature, width)
         else:
-            lines += _lines(name, feature, _OCTAVE[0] * width, min(_OCTAVE[1] * width, waveform.rate / 2.05))
+            lines += _lines(
+                name,
+                feature,
+                _OCTAVE[0] * width,
+                min(_OCTAVE[1] * width, waveform.rate / (2.05 if waveform.is_real else 1.6)),
+            )
     return sorted(lines, key=lambda line: -line.strength)
 
 
@@ -61,7 +66,7 @@ def weak_staggered_rates(waveform: Waveform) -> list[Line]:
         return []
     band = waveform.band(spectrum.center(0.6 * rate), rate, response, timing.OVERSAMPLING * rate)
     cycles = timing.quadrature_carrier(band.samples).cycles
-    still = level_out(band.samples, 128) * phasor(
+    still = agc(band.samples, 128) * phasor(
         -np.interp(np.arange(len(band.samples)), timing.block_centers(len(cycles)), cycles)
     )
     lines = _lines("square", Waveform((still**2).real, band.rate), 0.6 * rate, 1.5 * rate)
@@ -72,13 +77,15 @@ def _views(waveform: Waveform, spectrum: Spectrum, near: float | None) -> Iterat
     """(feature's name, filter's half-width, feature)."""
     widest: Waveform | None = None
     width = waveform.rate / 2 / _OCTAVE[1] if near is None else min(near, waveform.rate / 2.5)
+    # Only a signal that fills much of the recording can have two samples per symbol, or fewer.
+    width *= 2 if near is None and not waveform.is_real and spectrum.width > waveform.rate / 4 else 1
     while width * _OCTAVE[1] * waveform.duration >= FEWEST_SYMBOLS and width > (near or 0) * 0.6:
         if waveform.is_real:
             yield "level", width, _squared(waveform, width)
         if not waveform.is_real or width < waveform.rate / 4:
             center = spectrum.center(0.7 * width)
             band = waveform.band(center, 1.1 * width, flat_top(0.8 * width, 0.3 * width), 3 * width)
-            level = level_out(band.samples, 96)
+            level = agc(band.samples, 96)
             yield "envelope", width, Waveform(power(level) - 1, band.rate)
             yield "square", width, Waveform(level**2, band.rate)
             frequency = discriminate(band)
@@ -95,7 +102,7 @@ def _squared(waveform: Waveform, width: float) -> Waveform:
     """The clock line of a real waveform comes from frequencies near half its rate, so only they are kept."""
     response = flat_top(0.35 * width, 0.15 * width)
     band = waveform.lowpass(1.05 * width, lambda offset: response(offset - np.float32(0.55 * width)), 3 * width)
-    return Waveform(power(level_out(band.samples, 96)) - 1, band.rate)
+    return Waveform(power(agc(band.samples, 96)) - 1, band.rate)
 
 
 def _line_pairs(square: Waveform, width: float) -> Iterator[Line]:

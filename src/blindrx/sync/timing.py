@@ -3,7 +3,7 @@
 import numpy as np
 
 from blindrx.arrays import Array
-from blindrx.dsp.filters import Waveform, level_out, phasor, power
+from blindrx.dsp.filters import Waveform, agc, phasor, power
 from blindrx.dsp.segmentation import best_regimes, runs
 from blindrx.dsp.tones import Tone, track_tone
 from blindrx.jit import kernel
@@ -38,37 +38,38 @@ def half_symbol_positions(clock_cycles: Array, cycles_per_sample: float) -> Arra
 
 def quadrature_carrier(samples: Array) -> Tone:
     """For each block of `line_samples`: the carrier of OQPSK from its fourth power, up to a quarter turn."""
-    levelled = level_out(samples, 32 * OVERSAMPLING)
+    levelled = agc(samples, 32 * OVERSAMPLING)
     tone = track_tone(line_samples(-(levelled**4) / (power(levelled) + np.float32(0.3)), 0), 0.5, 40, 16)
     return Tone(tone.cycles / 4, tone.trend / 4)
 
 
-def recover_clock(waveform: Waveform, symbol_rate: float, *, in_bursts: bool = False) -> Array:
+def recover_clock(waveform: Waveform, symbol_rate: float, keyed: Waveform | None = None) -> Array:
     """`half_symbol_positions` for a filtered waveform whose power peaks at the symbols.
 
-    The line is averaged over up to thousands of symbols. With `in_bursts` that stops at each pause in the power,
+    The line is averaged over up to thousands of symbols. That stops at each pause in the power of `keyed`,
     since every burst has its own timing.
     """
     cycles_per_sample = symbol_rate / waveform.rate
-    line = line_samples(power(level_out(waveform.samples, 32 * OVERSAMPLING)) - 1, cycles_per_sample)
+    line = line_samples(power(agc(waveform.samples, 32 * OVERSAMPLING)) - 1, cycles_per_sample)
     pieces: list[Array] = []
-    for piece in np.split(line, _pauses(waveform.samples) if in_bursts else []):
+    pauses = [] if keyed is None else _pauses(keyed, symbol_rate)
+    for piece in np.split(line, [round(pause * waveform.rate / OVERSAMPLING) for pause in pauses]):
         cycles = track_tone(piece, RATE_TOLERANCE, _CLOCK_SNR, 48, steady=True).cycles
         pieces.append(cycles + np.rint(pieces[-1][-1] - cycles[0]) if pieces else cycles)
     return half_symbol_positions(np.concatenate(pieces), cycles_per_sample)
 
 
-def _pauses(samples: Array) -> list[int]:
-    """The middle of each pause between bursts, in blocks of `line_samples`."""
-    size = _PAUSE_SYMBOLS // 4
-    count = len(samples) // (size * OVERSAMPLING)
+def _pauses(waveform: Waveform, symbol_rate: float) -> list[float]:
+    """The middle of each pause between bursts, in seconds."""
+    size = round(_PAUSE_SYMBOLS / 4 * waveform.rate / symbol_rate)
+    count = len(waveform.samples) // size
     if count < 16:
         return []
-    levels = np.log(power(samples[: count * size * OVERSAMPLING]).reshape(count, -1).mean(axis=1) + 1e-30)
+    levels = np.log(power(waveform.samples[: count * size]).reshape(count, -1).mean(axis=1) + 1e-30)
     loud = np.quantile(levels, 0.95)
     # A block well below the threshold gains 1, so a pause has to last for four.
     path, _ = best_regimes(np.clip(2 * (loud - _PAUSE_DEPTH - levels), -1, 1)[None], 3.5)
-    return [(start + stop) * size // 2 for start, stop in runs(path) if start > 0 and stop < count]
+    return [(start + stop) * size / 2 / waveform.rate for start, stop in runs(path) if start > 0 and stop < count]
 
 
 def interpolate(samples: Array, positions: Array) -> Array:

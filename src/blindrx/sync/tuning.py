@@ -57,7 +57,7 @@ def retuned(waveform: Waveform, center: float, reach: float, track: Track | None
     return Waveform(wide.samples * phasor(-moving), wide.rate), 0.0
 
 
-def steadied(waveform: Waveform, track: Track) -> Waveform:
+def remove_doppler(waveform: Waveform, track: Track) -> Waveform:
     """The whole waveform with the track taken off. Audio stays audio."""
     count = len(waveform.samples)
     turn = phasor(-track.at(np.arange(count) / waveform.rate))

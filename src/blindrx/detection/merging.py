@@ -22,7 +22,7 @@ _LEAST_LINE = 30.0
 Spectra = Callable[[int, int], Array]
 
 
-def reunited(bands: list[Band], recording: Recording, scale: float) -> list[Band]:
+def merge_bands(bands: list[Band], recording: Recording, scale: float) -> list[Band]:
     """One band for each signal, in the order of their first parts."""
 
     @cache
@@ -63,7 +63,8 @@ def _related(row: list[Band], spectrum: Spectra) -> bool:
     size = fft.prev_fast_len(size)
     bins = spectrum(int(starts[best] + stops[best] - size) // 2, size)
     a, b = (
-        bins[max(round((band.low + 0.5) * size), 0) : round((band.high + 0.5) * size) + 1] for band in (lower, upper)
+        bins.take(np.arange(round((band.low + 0.5) * size), round((band.high + 0.5) * size) + 1), mode="wrap")
+        for band in (lower, upper)
     )
     close = upper.high - lower.low < 2 * sum(band.width for band in row)
     return (close and _share_data(a, b)) or (len(row) == 2 and _take_turns(a, b))

@@ -6,7 +6,7 @@ import pytest
 from blindrx.dsp.filters import Waveform
 from blindrx.modulation.pulses import root_raised_cosine
 from blindrx.simulation.channel import shifted, white_noise
-from blindrx.sync.pulse_marks import marked_center
+from blindrx.sync.band_edges import marked_center
 
 STEP = 8
 

@@ -10,11 +10,12 @@ class RunnerUp:
     modulation: str
     symbol_rate: float | None
     deficit: float
-    """How many nats worse than the winner it explained the stretch that both were tried on."""
+    """The winner's log odds against it, in nats."""
+    probability: float
 
 
 @dataclass(frozen=True, eq=False)
-class Views:
+class Displays:
     spectrum: Array
     """(2, N): frequencies, and power density in dB."""
     track: Array | None = None

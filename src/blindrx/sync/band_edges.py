@@ -31,18 +31,34 @@ def marked_center(waveform: Waveform, rate: float, near: float) -> float | None:
     # The edges in audio are as likely to be a receiver's filter.
     if waveform.is_real or waveform.duration * rate < FEWEST_MARKED_SYMBOLS:
         return None
-    spectrum, step, reach = Spectrum.of(waveform, rate / _STEPS), rate / _STEPS, _SEARCHED + _FARTHEST
-    levels = np.interp(near + np.arange(-reach, reach + 1) * step, spectrum.frequencies, np.log10(spectrum.density))
-    levels *= 10
+    levels, step = _levels_around(Spectrum.of(waveform, rate / _STEPS), rate, near), rate / _STEPS
     if (levels[4:-4] - np.maximum(levels[:-8], levels[8:])).max() > _LINE:
         return None  # Around one tone of FSK, the spectrum can look like a pulse's.
-    around = np.lib.stride_tricks.sliding_window_view(levels, 2 * _FARTHEST + 1)
-    sides = np.stack([around[:, _FARTHEST::-1], around[:, _FARTHEST:]])
-    edges, nulls = _depths(sides)
+    edges, nulls = _depths(sides := _sides(levels))
     if (best := _plain_peak(edges, _LEAST_EDGE)) is not None:
         return near + (best - _SEARCHED + _edges_middle(sides[:, best])) * step
     best = _plain_peak(nulls, _LEAST_NULL)
     return None if best is None else near + (best - _SEARCHED) * step
+
+
+def marks(spectrum: Spectrum, rate: float, carrier: float, shifts: Array) -> Array:
+    """For carriers this many symbol rates away, up to a half: how well each fits the spectrum, in four ways, in dB.
+
+    They are the depths of its edges and of its nulls, the mean level within the symbol rate, and the drop beyond.
+    """
+    sides = _sides(_levels_around(spectrum, rate, carrier))[:, _SEARCHED + np.rint(shifts * _STEPS).astype(int)]
+    inside, _, outside = _levels(sides, 0, 32, 42, 54)
+    return np.array([*_depths(sides), inside.mean(axis=0), inside.mean(axis=0) - outside.max(axis=0)])
+
+
+def _levels_around(spectrum: Spectrum, rate: float, near: float) -> Array:
+    offsets = np.arange(-_SEARCHED - _FARTHEST, _SEARCHED + _FARTHEST + 1) * rate / _STEPS
+    return np.asarray(10 * np.interp(near + offsets, spectrum.frequencies, np.log10(spectrum.density)))
+
+
+def _sides(levels: Array) -> Array:
+    around = np.lib.stride_tricks.sliding_window_view(levels, 2 * _FARTHEST + 1)
+    return np.stack([around[:, _FARTHEST::-1], around[:, _FARTHEST:]])
 
 
 def _levels(sides: Array, *bounds: int) -> Array:

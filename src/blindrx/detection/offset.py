@@ -1,0 +1,37 @@
+"""The constant that a receiver adds to its samples, which shows as a spike at 0 Hz."""
+
+import numpy as np
+
+from blindrx.dsp.filters import phasor, power, spectrogram
+from blindrx.recording.recording import Recording
+
+_WINDOWS, _WINDOW_SAMPLES = 128, 256
+_PAUSE_SHARE = 0.5
+"""Windows with less than this share of the loudest ones' varying power are pauses."""
+_OFF_CENTRE = 0.05
+"""Of the spectrum's spread. A carrier's own sidebands lie evenly around it."""
+
+
+def dc_offset(recording: Recording, scale: float) -> complex:
+    """In scaled samples. A signal's own carrier can lie at 0 Hz too, and is left alone.
+
+    What is there in the pauses is the receiver's. Without pauses, it is if the rest of the spectrum lies aside.
+    """
+    if recording.is_real or recording.length < 16 * _WINDOW_SAMPLES:
+        return 0j
+    starts = np.linspace(0, recording.length - _WINDOW_SAMPLES, min(_WINDOWS, recording.length // _WINDOW_SAMPLES))
+    windows = np.stack([recording.read(start, start + _WINDOW_SAMPLES) for start in starts.astype(int).tolist()])
+    windows = np.nan_to_num(windows * np.float32(scale), posinf=0, neginf=0).clip(-1e6, 1e6)
+    means = windows.mean(axis=1)
+    varying = power(windows - means[:, None]).mean(axis=1)
+    quiet = varying <= 1.3 * np.quantile(varying, 0.05)
+    if np.quantile(varying, 0.05) > _PAUSE_SHARE * varying.max():
+        density = spectrogram((windows - means.mean()).ravel(), _WINDOW_SAMPLES, _WINDOW_SAMPLES).sum(axis=0)
+        excess = np.maximum(density - np.median(density), 0) + 1e-30
+        middle = np.average(phasor(np.arange(_WINDOW_SAMPLES) / _WINDOW_SAMPLES), weights=excess)
+        if abs(np.angle(middle)) < _OFF_CENTRE * np.sqrt(-2 * np.log(min(abs(middle), 0.999) + 1e-9)):
+            return 0j
+        quiet[:] = True
+    offset = means[quiet].mean()
+    # A slow keying or a tone near 0 Hz is quiet too, but does not hold still.
+    return complex(offset) if power(means[quiet] - offset).mean() < abs(offset) ** 2 / 4 else 0j
