@@ -17,7 +17,6 @@ _FALSE_ALARM = 1e-3
 """Chance that white noise yields a band."""
 _LEAST_STEADY_RISE = 1.1
 """Between its bursts, a band at a lower level holds only the error of the floor."""
-_CLEAR_EXCESS = 10
 _MOST_ROWS = 2048
 _TIME_SCALES = (1, 8, 64)
 _FREQUENCY_SCALES = (1, 8, 32)
@@ -106,9 +105,7 @@ def _joined(edges: list[tuple[int, int]], excess: Array) -> list[tuple[int, int]
         while joined:
             before, widest = joined[-1], max(high - low, joined[-1][1] - joined[-1][0])
             faint, strong = sorted([excess[low:high].max(), excess[before[0] : before[1]].max()])
-            # Side lobes touch at their nulls. A band well above the noise, and clear of the other, is a neighbour.
-            apart = faint > _CLEAR_EXCESS and low - before[1] > max(min(high - low, before[1] - before[0]) / 6, 3)
-            if apart or low - before[1] > max(widest / 2, 2) or faint > max(strong / 15, 1):
+            if low - before[1] > max(widest / 2, 2) or faint > max(strong / 15, 1):
                 break
             low = joined.pop()[0]
         joined.append((low, high))
@@ -125,6 +122,10 @@ def _split(low: int, high: int, excess: Array) -> list[tuple[int, int]]:
     level = smooth(excess[low:high], 3)
     left, right = np.maximum.accumulate(level), np.maximum.accumulate(level[::-1])[::-1]
     weaker, stronger = np.minimum(left, right), np.maximum(left, right)
-    depth = np.where(weaker > stronger / 10, weaker / (level + 0.3) / np.where(level < 1, 20, 300), 0)
+    depth = weaker / (level + 0.3) / np.where(level < 1, 20, 300)
+    # Side lobes touch at their nulls, so a wide valley lies before a neighbour, however much weaker that is.
+    reach = (high - low) // 48 + 1
+    wide = np.lib.stride_tricks.sliding_window_view(np.pad(level, reach, "edge"), 2 * reach + 1).max(axis=1)
+    depth = np.where(weaker > stronger / 10, depth, weaker / (wide + 0.3) / 20)
     cut = low + int(depth.argmax())
     return [(low, high)] if depth.max() < 1 else [*_split(low, cut, excess), *_split(cut, high, excess)]

@@ -17,18 +17,19 @@ def dc_offset(recording: Recording, scale: float) -> complex:
 
     What is there in the pauses is the receiver's. Without pauses, it is if the rest of the spectrum lies aside.
     """
-    if recording.is_real or recording.length < 16 * _WINDOW_SAMPLES:
+    if recording.is_real:
         return 0j
-    starts = np.linspace(0, recording.length - _WINDOW_SAMPLES, min(_WINDOWS, recording.length // _WINDOW_SAMPLES))
-    windows = np.stack([recording.read(start, start + _WINDOW_SAMPLES) for start in starts.astype(int).tolist()])
+    size = min(_WINDOW_SAMPLES, recording.length // 8)
+    starts = np.linspace(0, recording.length - size, min(_WINDOWS, recording.length // size))
+    windows = np.stack([recording.read(start, start + size) for start in starts.astype(int).tolist()])
     windows = np.nan_to_num(windows * np.float32(scale), posinf=0, neginf=0).clip(-1e6, 1e6)
     means = windows.mean(axis=1)
     varying = power(windows - means[:, None]).mean(axis=1)
     quiet = varying <= 1.3 * np.quantile(varying, 0.05)
     if np.quantile(varying, 0.05) > _PAUSE_SHARE * varying.max():
-        density = spectrogram((windows - means.mean()).ravel(), _WINDOW_SAMPLES, _WINDOW_SAMPLES).sum(axis=0)
+        density = spectrogram((windows - means.mean()).ravel(), size, size).sum(axis=0)
         excess = np.maximum(density - np.median(density), 0) + 1e-30
-        middle = np.average(phasor(np.arange(_WINDOW_SAMPLES) / _WINDOW_SAMPLES), weights=excess)
+        middle = np.average(phasor(np.arange(size) / size), weights=excess)
         if abs(np.angle(middle)) < _OFF_CENTRE * np.sqrt(-2 * np.log(min(abs(middle), 0.999) + 1e-9)):
             return 0j
         quiet[:] = True

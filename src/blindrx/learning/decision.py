@@ -2,7 +2,8 @@
 
 python -m blindrx.learning.decision SCENES [EXAMPLES.jsonl]
 
-Scenes 0 to SCENES are simulated on all cores, unless the file has them already. One in ten is held out.
+So many scenes, and an eighth more without symbols, are simulated on all cores unless the file has them already.
+One in ten is held out.
 """
 
 import json
@@ -135,7 +136,7 @@ def reliability_table(held_out: Sequence[Example]) -> str:
 
 def main(scenes: int, store: Path) -> None:
     found = [json.loads(line) for line in store.read_text().splitlines()] if store.exists() else []
-    seeds = sorted({*range(scenes)} - {example["seed"] for example in found})
+    seeds = sorted({*range(-scenes // 8, scenes)} - {example["seed"] for example in found})
     with multiprocessing.get_context("spawn").Pool() as pool, store.open("a") as file:
         for batch in track(pool.imap_unordered(examples, seeds), "Simulating", len(seeds)):
             file.writelines(json.dumps(example) + "\n" for example in batch)

@@ -16,15 +16,16 @@ from blindrx.recognition.evidence import Candidate
 from blindrx.recognition.receiver import dithered
 from blindrx.recognition.thresholds import SAME_ANSWER_RATE, SAME_CARRIER
 from blindrx.recording.formats import open_recording
-from blindrx.simulation.scenes import Scene, random_scene
+from blindrx.simulation.scenes import Scene, random_scene, scene_without_symbols
 
 Example = dict[str, Any]
 """JSON-ready: the scene's `seed` and `truth`, the `stage`, and the candidates' `measurements`, `keys` and `right`."""
 
 
 def examples(seed: int) -> list[Example]:
-    """One for each stage of the search, in the band that holds the signal."""
-    return list(_examples(random_scene(np.random.default_rng(seed)), seed))
+    """One for each stage of the search, in the band that holds the signal. Negative seeds have no symbols."""
+    make = random_scene if seed >= 0 else scene_without_symbols
+    return list(_examples(make(np.random.default_rng(seed % 2**32)), seed))
 
 
 def _examples(scene: Scene, seed: int) -> Iterator[Example]:

@@ -17,7 +17,8 @@ from blindrx.coding.convolutional.stream import Stream
 from blindrx.spool import Spool, release
 
 _BLOCK_SYMBOLS, _FITTED_SYMBOLS = 2**18, 2**16
-_EDGE_SLACK = 32
+_EDGE_SLACK = 144
+"""Symbols by which a code can seem to run on past its burst, through the margins of noise."""
 Choice = list[tuple[int, int, int]]
 """A labelling for each range of symbols: its index, start and stop."""
 
@@ -55,7 +56,7 @@ class SoftStream:
             place = bisect(kept, (start + stop) // 2, key=lambda claim: claim[1])
             start = max(start, kept[place - 1][2] if place else 0)
             stop = min(stop, kept[place][1] if place < len(kept) else stop)
-            kept[place:place] = [(index, start, stop)] * (start < stop)
+            kept[place:place] = [(index, start, stop)] * (stop - start >= _EDGE_SLACK / 3 or not kept)
         cuts, indices = [0], [kept[0][0]]
         for (before, _, stop), (after, start, _) in pairwise(kept):
             if before != after:

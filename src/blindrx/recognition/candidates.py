@@ -30,8 +30,7 @@ def stages(waveform: Waveform, hints: Hints) -> Iterator[tuple[list[Candidate], 
         yield grouped(search.quick())
     candidates, elsewhere = grouped(search.deep() if keyed else [])
     if hints.symbol_rate is None and hints.modulation in (None, *WITHOUT_SYMBOLS):
-        others = candidates_without_symbols(waveform, hints.model)
-        candidates += [other for other in others if hints.modulation in (None, other.modulation)]
+        candidates += candidates_without_symbols(waveform, hints.model, hints.modulation)
     yield candidates, elsewhere
 
 

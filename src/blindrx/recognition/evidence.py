@@ -11,7 +11,7 @@ from blindrx.demodulation.eye import SYMBOLS_PER_GROUP, Eye
 from blindrx.demodulation.front_end import channel
 from blindrx.demodulation.linear import LINEAR
 from blindrx.demodulation.ofdm import cyclic_prefix
-from blindrx.dsp.filters import Waveform, agc, phase, power, smooth, spectrogram
+from blindrx.dsp.filters import Waveform, agc, phase, phasor, power, smooth, spectrogram
 from blindrx.dsp.spectrum import Spectrum
 from blindrx.modulation.constellations import CONSTELLATIONS, UNIPOLAR
 from blindrx.modulation.mixture import posterior
@@ -95,7 +95,7 @@ def _standing(trial: Trial, name: str, deficit: float, is_behind: bool) -> Measu
     }
 
 
-def candidates_without_symbols(waveform: Waveform, model: str | Path) -> Iterator[Candidate]:
+def candidates_without_symbols(waveform: Waveform, model: str | Path, wanted: str | None) -> Iterator[Candidate]:
     """The analogue classes, OFDM and a bare carrier, on the loudest part of the waveform."""
     powers = smooth(power(waveform.samples), 2**12)
     middle, reach = int(powers.argmax()) / waveform.rate, 2**17 / waveform.rate
@@ -110,9 +110,29 @@ def candidates_without_symbols(waveform: Waveform, model: str | Path) -> Iterato
         "network: symbols": 1 - sum(said[name] for name in WITHOUT_SYMBOLS),
         "narrowness": np.log(spectrum.width / width),
         **_band_measurements(waveform, spectrum, spectrum.center(width), 1.4 * width, times),
+        **sideband_measurements(waveform),
     }
-    for name in ("CW",) if waveform.is_real else WITHOUT_SYMBOLS:
+    for name in [wanted] if wanted else ("CW",) if waveform.is_real else WITHOUT_SYMBOLS:
+        if name == "OFDM" != wanted and not shared["cyclic prefix"]:
+            continue
         yield Candidate(name, shared | {f"class {name}": 1.0, "network": np.log(said[name] + 1e-3)})
+
+
+def sideband_measurements(waveform: Waveform) -> Measurements:
+    """What lies beside the strongest line: in phase with it for AM, in quadrature for FM, and on one side for SSB."""
+    samples = waveform.samples[: 8 * _MOST_SAMPLES]
+    line = spectrogram(samples, 2**12, 2**11).sum(axis=0).argmax() / 2**12
+    still = samples * phasor(-line * np.arange(len(samples)))
+    carrier = smooth(still, 2**9)
+    rest = (still - carrier) * phasor(-phase(carrier))
+    spectrum = np.fft.fftshift(spectrogram(rest, 2**8, 2**8).mean(axis=0)) + 1e-30
+    sides = np.log([spectrum[:127].sum(), spectrum[130:].sum()])
+    return {
+        "in phase": np.log((rest.real.var() + 1e-30) / (rest.imag.var() + 1e-30)),
+        "one-sidedness": np.log(abs(sides[1] - sides[0]) + 0.05),
+        "carrier share": power(carrier).mean() / (power(samples).mean() + 1e-30),
+        "sideband swell": np.log(np.std(np.log(smooth(power(rest), 2**8) + 1e-30)) + 0.02),
+    }
 
 
 def _eye_measurements(eye: Eye) -> Measurements:

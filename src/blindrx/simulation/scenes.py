@@ -43,6 +43,15 @@ class Scene:
     """Its frequency at each sample."""
 
 
+def scene_without_symbols(rng: np.random.Generator) -> Scene:
+    """Weaker ones too, such as a receiver's own spurs, which only a long recording shows."""
+    if rng.random() < 0.12:
+        count = int(_between(rng, 2e4, 4e5))
+        spur = shifted(np.full(count, _between(rng, 12 / np.sqrt(count), 1)), rng.uniform(-0.45, 0.45))
+        return Scene(spur + white_noise(count, 1, rng), "CW")
+    return _unkeyed(rng) if rng.random() < 0.7 else _foreign(rng)
+
+
 def random_scene(rng: np.random.Generator) -> Scene:
     kinds = {_keyed: 0.53, _discriminator_audio: 0.14, _subcarrier: 0.08, _pulses: 0.04, _unkeyed: 0.09, _foreign: 0.12}
     return list(kinds)[rng.choice(len(kinds), p=list(kinds.values()))](rng)
