@@ -37,7 +37,7 @@ class Pipeline:
         return found or list(filter(None, [unkeyed_signal(baseband, receiver)]))
 
     def _framed_rival(self, baseband: Baseband, signal: Signal) -> list[Signal]:
-        """A checked frame settles the modulation and rate, so a likely runner-up gets its turn if the winner has none."""
+        """A checked frame settles modulation and rate, so a likely runner-up gets its turn if the winner has none."""
         rivals = [rival for rival in signal.runners_up if rival.symbol_rate and rival.deficit > 0]
         hinted = self.hints.modulation or self.hints.symbol_rate
         if hinted or not self.request.protocols or not rivals or rivals[0].probability < LEAST_RIVAL:

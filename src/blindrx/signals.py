@@ -82,7 +82,7 @@ def _time_of(position: int, bursts: Sequence[Burst]) -> float:
 
 
 def bursts_left(reception: Reception, link: Link) -> list[int]:
-    """Those that neither the link's code nor its frames account for, if they hold enough to have a code of their own."""
+    """Those that neither the link's code nor its frames account for, if they are enough to have their own code."""
     assert link.soft_bits is not None
     edges = np.array(reception.edges) * len(link.soft_bits) // reception.edges[-1]
     explained = np.diff(np.searchsorted([frame.position for frame in link.frames], edges)) > 0

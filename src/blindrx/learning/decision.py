@@ -23,8 +23,8 @@ from blindrx.recognition import decision
 from blindrx.recognition.evidence import as_matrix
 from blindrx.recognition.thresholds import SETTLED
 
-_MEMBERS, _WIDTHS = 6, (96, 48, 64)
-_EPOCHS, _BATCH, _RATE, _DECAY = 24, 64, 4e-3, 0.15
+_MEMBERS, _WIDTHS = 4, (96, 48, 64)
+_EPOCHS, _BATCH, _RATE, _DECAY = 14, 64, 4e-3, 0.4
 _NOISE, _DROPPED = 0.15, 0.04
 """Real signals differ from simulated ones, so no measurement may be needed exactly, or alone."""
 _HINTED = 0.15

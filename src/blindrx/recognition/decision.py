@@ -61,7 +61,7 @@ def same_answer(keys: Array) -> Array:
 
 
 def relations(keys: Array) -> tuple[Array, Array]:
-    """For each kind of rival, weights that average over them, (kinds, N, N); and how the best of them compares, (N, 3·kinds)."""
+    """For each kind of rival: weights that average them, (kinds, N, N), and how the best compares, (N, 3·kinds)."""
     mine, theirs = keys[:, None], keys[None]
     agrees, keyed = same_answer(keys), (mine[..., RATE] > 0) & (theirs[..., RATE] > 0)
     octaves = np.log2((theirs[..., CLOCK] + 1e-30) / (mine[..., CLOCK] + 1e-30))

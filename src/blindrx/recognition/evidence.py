@@ -55,7 +55,7 @@ class Candidate:
 
 
 def candidates_of(trial: Trial, is_audio: bool) -> Iterator[Candidate]:
-    """One for each modulation that is still in question. They share the best one's eye, and differ in their deficits."""
+    """One for each modulation that is still in question. They share the best one's eye, and differ in deficit."""
     hypothesis, eye, segment = trial.hypothesis, trial.fit.eye, trial.segment
     times = trial.fit.times[eye.active]
     shared = {

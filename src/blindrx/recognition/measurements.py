@@ -17,7 +17,7 @@ from blindrx.recognition.displays import Displays
 Parameters = dict[str, float]
 _ROLLOFFS = np.arange(0.05, 1.005, 0.01)
 _MOST_MISFIT = 0.02
-"""Mean squared error, beyond the spectrum's own noise, of a raised cosine of height 1. An echo 15 dB down exceeds it."""
+"""Mean squared error of a raised cosine of height 1, beyond the spectrum's own noise."""
 
 
 class Measured(NamedTuple):
@@ -72,7 +72,7 @@ def _deviation(burst: Waveform, fit: Fit, center: float, start: int, stop: int) 
 
 
 def _rolloff(spectrum: Spectrum, center: float, rate: float, symbols: float) -> Parameters:
-    """Of the raised cosine that fits the spectrum best, by least squares. Nothing if none fits, as for a rectangular pulse."""
+    """Of the raised cosine that fits the spectrum best, by least squares. Nothing if none fits."""
     near = np.abs(spectrum.frequencies - center) < rate
     if near.sum() < 32 or symbols < 512:
         return {}

@@ -1,6 +1,6 @@
 """All the emitters in one baseband, from its blocks as they arrive."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
@@ -30,41 +30,43 @@ class Receiver:
     """The likeliest answer that has no symbols, or else the likeliest that was not accepted, and its block."""
     _emitters: list[Emitter] = field(default_factory=list)
 
-    def push(self, raw: Block) -> None:
-        block = Block(dithered(raw.waveform), raw.start, raw.stop)
-        waveform, count = block.waveform, len(block.waveform.samples)
+    def push(self, block: Block) -> None:
+        block = replace(block, waveform=dithered(block.waveform))
         claims = {emitter: emitter.demodulate(block) for emitter in self._emitters}
-        if not self._emitters and count > 4 * _PROBE_SAMPLES:
-            # A strong, continuous signal shows all that is needed in a small piece from the middle.
-            start = (count - _PROBE_SAMPLES) / 2 / waveform.rate
-            found = recognise(waveform.excerpt(start, start + _PROBE_SAMPLES / waveform.rate), self.hints, deep=False)
-            if found.probability > thresholds.SETTLED and found.score > 3 * thresholds.CONVINCING:
-                self._admit(found, block, start, claims)
+        if not claims and len(block.waveform.samples) > 4 * _PROBE_SAMPLES:
+            self._probe(block, claims)
+        self._search(block, claims)
+        for emitter, claim in claims.items():
+            rivals = [other for rival, other in claims.items() if rival is not emitter and rival.is_firm]
+            emitter.keep(block, claim, rivals)
+
+    def _probe(self, block: Block, claims: dict[Emitter, Claim]) -> None:
+        """A strong, continuous signal shows all that is needed in a small piece from the middle."""
+        waveform, length = block.waveform, _PROBE_SAMPLES / block.waveform.rate
+        start = (waveform.duration - length) / 2
+        found = recognise(waveform.excerpt(start, start + length), self.hints, deep=False)
+        if found.probability > thresholds.SETTLED and found.score > 3 * thresholds.CONVINCING:
+            self._admit(found, block, start, claims)
+
+    def _search(self, block: Block, claims: dict[Emitter, Claim]) -> None:
+        """Recognise what the known emitters leave unexplained, with their bursts blanked."""
+        waveform, count = block.waveform, len(block.waveform.samples)
         searched, elsewhere = np.zeros(count, bool), list[Trial]()
         for attempt in range(_MOST_EMITTERS):
             explained = _explained(claims, waveform) | searched
             whole = not attempt and explained.mean() < _EXPLAINED_SHARE
             better = None if whole else _better_elsewhere(elsewhere, claims, waveform, searched)
-            span = (0, count) if whole else better or _power_left(waveform, explained, claims)
-            if span is None:
-                break
-            blanked = explained.any() and not better
-            left = (
-                Waveform(np.where(explained, np.float32(0), waveform.samples), waveform.rate) if blanked else waveform
-            )
-            left = left if whole else left.excerpt(span[0] / waveform.rate, span[1] / waveform.rate)
-            found = recognise(dithered(left) if blanked else left, self.hints)
-            elsewhere = found.elsewhere if whole else elsewhere
-            searched[slice(*span)] = not whole
-            if (
-                not self._admit(found, block, span[0] / waveform.rate, claims)
-                and found.probability >= self._best_unkeyed
-            ):
-                self.unkeyed = found, raw
-        for emitter, claim in claims.items():
-            emitter.keep(
-                block, claim, [other for rival, other in claims.items() if rival is not emitter and rival.is_firm]
-            )
+            if (span := (0, count) if whole else better or _power_left(waveform, explained, claims)) is None:
+                return
+            part, blanked = slice(*span), explained.any() and not better
+            left = Waveform(waveform.samples[part], waveform.rate)
+            left = dithered(replace(left, samples=left.samples * ~explained[part])) if blanked else left
+            # The pauses of a known emitter are not worth the slow search.
+            found = recognise(left, self.hints, deep=not (whole and blanked))
+            elsewhere, searched[part] = found.elsewhere if whole else elsewhere, not whole
+            admitted = self._admit(found, block, span[0] / waveform.rate, claims)
+            if not admitted and found.probability >= self._best_unkeyed:
+                self.unkeyed = found, block
 
     def flush(self) -> list[Reception]:
         """An emitter in doubt is given only if nothing surer was found."""
@@ -139,11 +141,10 @@ def _power_left(waveform: Waveform, explained: Array, claims: dict[Emitter, Clai
     left = runs(((levels > thresholds.BURST_RISE * np.quantile(levels[::16], 0.02)) & ~explained) - 1)
     if not (left := [(start, stop) for start, stop in left if stop - start > 2 * FEWEST_SYMBOLS * symbol]):
         return None
-    start, stop = max(left, key=lambda span: span[1] - span[0])
+    start, _ = max(left, key=lambda span: span[1] - span[0])
     near = [span for span in left if abs(span[0] - start) < _PROBE_SAMPLES / 2]
-    return max(near[0][0] - round(32 * symbol), 0), min(max(near[-1][1], stop), start + 2 * _PROBE_SAMPLES) + round(
-        32 * symbol
-    )
+    margin = round(32 * symbol)
+    return max(near[0][0] - margin, 0), min(near[-1][1], start + 2 * _PROBE_SAMPLES) + margin
 
 
 def dithered(waveform: Waveform) -> Waveform:

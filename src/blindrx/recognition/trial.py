@@ -35,7 +35,7 @@ class Trial:
 
     @property
     def score(self) -> float:
-        """The eye's log-likelihood ratio over clocked, unpredictable symbols, less what an equaliser earns from noise."""
+        """The eye's log-likelihood ratio of clocked, unpredictable symbols, less what an equaliser earns anyway."""
         earned = self.hypothesis.equalised * (25 + blind_reach(len(self.fit.times)))
         return max(self.fit.eye.score - earned, 0) / self.hypothesis.family.handicap
 

@@ -1,4 +1,4 @@
-"""Signals that are in none of the classes. Each takes a count of samples, a width in cycles per sample, and a generator."""
+"""Signals that are in none of the classes. Widths are in cycles per sample."""
 
 import numpy as np
 
