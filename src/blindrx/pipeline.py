@@ -32,7 +32,7 @@ class Pipeline:
         receiver = self.receiver_after(baseband)
         links = [pair for reception in receiver.flush() for pair in self._links(reception)]
         found = [keyed_signal(baseband, reception, link, self.code_model) for reception, link in links]
-        if len(found) == 1 and not (found[0].frames or found[0].code):
+        if len(found) == 1 and not found[0].frames:
             found = self._framed_rival(baseband, found[0]) or found
         return found or list(filter(None, [unkeyed_signal(baseband, receiver)]))
 

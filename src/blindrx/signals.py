@@ -51,9 +51,10 @@ def keyed_signal(baseband: Baseband, reception: Reception, link: Link, code_mode
         notes.insert(0, f"The audio was read as {hypothesis.family.audio_source}.")
     if hypothesis.outer:
         notes.insert(0, f"The keying is on a subcarrier at {hypothesis.center:,.0f} Hz, inside FM.")
-    odds = thresholds.CONFIRMING_ODDS if link.code or link.frames else 1
+    # At twice the true rate every code is also one of half its rate, so only a standard code confirms anything.
+    odds = thresholds.CONFIRMING_ODDS if link.frames or (link.code and link.code.standards) else 1
     confidence = odds * reception.confidence / (1 + (odds - 1) * reception.confidence)
-    sure = reception.is_named or odds > 1 or bool(link.protocol and link.packets)
+    sure = reception.is_named or bool(link.code or link.frames or (link.protocol and link.packets))
     frames = tuple(replace(frame, time=_time_of(frame.position, bursts)) for frame in link.frames)
     signal = Signal(
         start=bursts[0].start,

@@ -81,16 +81,14 @@ def _through_code(stream: SoftStream, request: Request, protocols: Sequence[Prot
 
     choice = stream.choice_for(finding)
     usual = read(choice, stream.labelled(choice))
-    if (
-        usual is None
-        or usual.matches
-        or not usual.behind_code
-        or not protocols
-        or len(usual.soft_bits) > 8 * BLOCK_BITS
-    ):
+    if usual is None or usual.matches or not protocols or len(usual.soft_bits) > 8 * BLOCK_BITS:
         return usual
-    twins = (read(*twin) for twin in _twins(stream, finding, choice))
-    return next((twin for twin in twins if twin and twin.checked), usual)
+    twins = (read(*twin) for twin in (_twins(stream, finding, choice) if usual.behind_code else ()))
+    framed = next((twin for twin in twins if twin and twin.checked), None)
+    # Scrambled flags and fixed headers have parity checks of their own, which can pass for a code of a lower rate.
+    if framed is None and request.effort and not finding.listed:
+        framed = _through_code(stream, replace(request, effort=0), protocols)
+    return framed if framed and framed.checked else usual
 
 
 def _twins(stream: SoftStream, finding: Finding, choice: Choice) -> Iterator[tuple[Choice, SoftBits]]:

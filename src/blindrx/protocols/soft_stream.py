@@ -19,6 +19,7 @@ from blindrx.spool import Spool, release
 _BLOCK_SYMBOLS, _FITTED_SYMBOLS = 2**18, 2**16
 _EDGE_SLACK = 144
 """Symbols by which a code can seem to run on past its burst, through the margins of noise."""
+_MOST_OVERLAP = 512
 Choice = list[tuple[int, int, int]]
 """A labelling for each range of symbols: its index, start and stop."""
 
@@ -52,17 +53,21 @@ class SoftStream:
         Between two that differ, it changes at a burst's edge if there is one, and otherwise halfway.
         """
         kept: Choice = []
-        for index, start, stop in claims:
-            place = bisect(kept, (start + stop) // 2, key=lambda claim: claim[1])
-            start = max(start, kept[place - 1][2] if place else 0)
-            stop = min(stop, kept[place][1] if place < len(kept) else stop)
-            kept[place:place] = [(index, start, stop)] * (stop - start >= _EDGE_SLACK / 3 or not kept)
+        for index, first, last in claims:
+            place = bisect(kept, (first + last) // 2, key=lambda claim: (claim[1] + claim[2]) // 2)
+            start = max(first, kept[place - 1][2] if place else 0)
+            stop = min(last, kept[place][1] if place < len(kept) else last)
+            # Both neighbours run on through the noise between them. A claim that is mostly another's is false.
+            if stop - start >= max(_EDGE_SLACK / 3, (last - first) / 3) or not kept:
+                kept.insert(place, (index, max(first, start - _MOST_OVERLAP), min(last, stop + _MOST_OVERLAP)))
         cuts, indices = [0], [kept[0][0]]
         for (before, _, stop), (after, start, _) in pairwise(kept):
             if before != after:
                 middle, place = (stop + start) // 2, bisect(self.edges, (stop + start) // 2)
                 edge = min(self.edges[max(place - 1, 0) : place + 1], key=lambda edge: abs(edge - middle))
-                cuts.append(max(edge if stop - _EDGE_SLACK <= edge <= start + _EDGE_SLACK else middle, cuts[-1]))
+                cuts.append(
+                    max(edge if abs(edge - middle) <= _EDGE_SLACK + abs(start - stop) / 2 else middle, cuts[-1])
+                )
                 indices.append(after)
         return [(index, *span) for index, span in zip(indices, pairwise([*cuts, self.edges[-1]]), strict=True)]
 

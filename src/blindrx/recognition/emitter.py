@@ -88,8 +88,9 @@ class Claim:
         return float(np.diff(np.interp(times, *self._scores[:2]))[0]) if self.spans else 0
 
     def telling_spans(self) -> Iterator[Array]:
-        """The times of the bursts whose symbols are clocked and unpredictable."""
-        for times in map(self.times_of, self.spans):
+        """The times of the runs of symbols that fit, and are clocked and unpredictable."""
+        for start, stop in runs(self.fit.eye.active - 1) if self.fit and self.spans else ():
+            times = self.times_of((start, stop))
             if self.score(times) > thresholds.TELLING_SHARE * np.diff(np.interp(times, *self._scores[::2]))[0]:
                 yield times
 

@@ -13,9 +13,10 @@ from blindrx.recognition import thresholds
 from blindrx.recognition.emitter import Claim, Emitter, Reception
 from blindrx.recognition.recognition import Recognition, recognise
 from blindrx.recognition.trial import Trial
-from blindrx.sync.rates import FEWEST_SYMBOLS
 
 _MOST_EMITTERS = 4
+_SHORTEST_BURST = 48
+"""In symbols of the fastest known emitter. What its own bursts leave at their edges is shorter."""
 _PROBE_SAMPLES = 2**17
 _EXPLAINED_SHARE = 0.7
 """A block whose known emitters are on the air for this share of it is searched only where power is left."""
@@ -61,8 +62,8 @@ class Receiver:
             part, blanked = slice(*span), explained.any() and not better
             left = Waveform(waveform.samples[part], waveform.rate)
             left = dithered(replace(left, samples=left.samples * ~explained[part])) if blanked else left
-            # The pauses of a known emitter are not worth the slow search.
-            found = recognise(left, self.hints, deep=not (whole and blanked))
+            # Beside a known emitter only a clear one counts, and that needs no slow search.
+            found = recognise(left, self.hints, deep=not any(emitter.is_firm for emitter in claims))
             elsewhere, searched[part] = found.elsewhere if whole else elsewhere, not whole
             admitted = self._admit(found, block, span[0] / waveform.rate, claims)
             if not admitted and found.probability >= self._best_unkeyed:
@@ -137,9 +138,9 @@ def _power_left(waveform: Waveform, explained: Array, claims: dict[Emitter, Clai
     if waveform.is_real or not any(emitter.is_firm for emitter in claims) or explained.all():
         return None
     symbol = waveform.rate / max(emitter.hypothesis.rate for emitter in claims)
-    levels = smooth(power(waveform.samples), round(32 * symbol))
+    levels = smooth(power(waveform.samples), round(16 * symbol))
     left = runs(((levels > thresholds.BURST_RISE * np.quantile(levels[::16], 0.02)) & ~explained) - 1)
-    if not (left := [(start, stop) for start, stop in left if stop - start > 2 * FEWEST_SYMBOLS * symbol]):
+    if not (left := [(start, stop) for start, stop in left if stop - start > _SHORTEST_BURST * symbol]):
         return None
     start, _ = max(left, key=lambda span: span[1] - span[0])
     near = [span for span in left if abs(span[0] - start) < _PROBE_SAMPLES / 2]

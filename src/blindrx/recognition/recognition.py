@@ -1,8 +1,11 @@
 """Recognising one waveform: search, decide, and search deeper only while the answer is in doubt."""
 
-from dataclasses import dataclass
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
 from math import log
 
+from blindrx.demodulation.fsk import DISCRIMINATOR
+from blindrx.demodulation.offset import OFFSET
 from blindrx.dsp.filters import Waveform
 from blindrx.hints import Hints
 from blindrx.recognition.candidates import stages
@@ -10,7 +13,7 @@ from blindrx.recognition.decision import Answer, decide
 from blindrx.recognition.displays import RunnerUp
 from blindrx.recognition.evidence import Candidate
 from blindrx.recognition.thresholds import EQUALISER_MARGINS, SETTLED
-from blindrx.recognition.trial import Trial
+from blindrx.recognition.trial import Trial, best_of, try_hypothesis
 
 _MOST_RUNNERS_UP = 4
 
@@ -45,7 +48,20 @@ def recognise(waveform: Waveform, hints: Hints, *, deep: bool = True) -> Recogni
         RunnerUp(name, rate, log(max(best.probability, 1e-12) / max(chance, 1e-12)), max(chance, 0))
         for name, rate, chance in sorted(rivals, key=lambda rival: -rival[2])[:_MOST_RUNNERS_UP]
     )
-    return Recognition(max(best.candidates, key=_merit), best.probability, runners_up, elsewhere)
+    return Recognition(
+        max([*best.candidates, *_as_msk(best, hints)], key=_merit), best.probability, runners_up, elsewhere
+    )
+
+
+def _as_msk(answer: Answer, hints: Hints) -> Iterator[Candidate]:
+    """Short bursts show no lines in their square, but if they are MSK a coherent fit still has the better symbols."""
+    trials = [one.trial for one in answer.candidates if one.trial and one.modulation in ("2FSK", "GMSK")]
+    best = best_of(trials)
+    if best and best.hypothesis.family is DISCRIMINATOR and all(t.hypothesis.family is not OFFSET for t in trials):
+        hypothesis = replace(best.hypothesis, family=OFFSET, half_width=0, equalised=False)
+        names = ["GMSK"] * (hints.modulation in (None, "GMSK"))
+        for trial in try_hypothesis(best.segment, hypothesis, names, best.line, best.start):
+            yield Candidate("GMSK", {}, trial)
 
 
 def _merit(candidate: Candidate) -> float:

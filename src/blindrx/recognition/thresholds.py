@@ -26,12 +26,12 @@ FIRM = 0.5
 LEAST_FURTHER_PROBABILITY = 0.8
 """For another emitter in the same band, which takes its bursts from the first."""
 BURST_RISE = 2.5
-"""Power over the quietest moments' at which something is on the air. Noise in 32 symbols stays below 2."""
+"""Power over the quietest moments' at which something is on the air. Noise in 16 symbols stays below 2."""
 TELLING_SHARE = 0.2
 """Of a burst's likelihood ratio. A slower or simpler modulation fits too, but leaves less than this unpredictable."""
 EQUALISER_MARGINS = (1.15, 1.03)
 """By which an equalised fit has to lead, for up to four points and for more. Dense ones seldom do without it."""
 CONFIRMING_ODDS = 50
-"""By which a code or a checked frame raises the odds. They prove the bits, and few look-alikes give the same bits."""
+"""By which a standard code or a checked frame raises the odds. They prove the bits, and few look-alikes give the same bits."""
 MOST_SPECTRAL_OFFSET = 0.035
 """In symbol rates. A linear signal's filter is moved if it was this far off, about twice what noise leaves."""

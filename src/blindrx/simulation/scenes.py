@@ -45,7 +45,13 @@ class Scene:
 
 def scene_without_symbols(rng: np.random.Generator) -> Scene:
     """Weaker ones too, such as a receiver's own spurs, which only a long recording shows."""
-    if rng.random() < 0.12:
+    kind = rng.random()
+    if kind > 0.75:
+        # Carriers that beat against each other look keyed behind a discriminator.
+        count = int(_between(rng, 2e4, 1e5))
+        crowd = unit_power(foreign.narrow_stations(count, _between(rng, 0.03, 0.4), rng))
+        return Scene(shifted(crowd, rng.uniform(-0.2, 0.2)) + white_noise(count, _between(rng, 1e-4, 0.1), rng), None)
+    if kind < 0.12:
         count = int(_between(rng, 2e4, 4e5))
         spur = shifted(np.full(count, _between(rng, 12 / np.sqrt(count), 1)), rng.uniform(-0.45, 0.45))
         return Scene(spur + white_noise(count, 1, rng), "CW")

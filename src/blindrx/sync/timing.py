@@ -52,24 +52,31 @@ def recover_clock(waveform: Waveform, symbol_rate: float, keyed: Waveform | None
     cycles_per_sample = symbol_rate / waveform.rate
     line = line_samples(power(agc(waveform.samples, 32 * OVERSAMPLING)) - 1, cycles_per_sample)
     pieces: list[Array] = []
-    pauses = [] if keyed is None else _pauses(keyed, symbol_rate)
+    pauses, gate = ([], np.ones(1)) if keyed is None else _pauses(keyed, symbol_rate)
+    if pauses:
+        # The gain control has raised the noise between bursts to their own level, where it would swamp a short one.
+        line = line * np.interp(np.linspace(0, len(gate), len(line)), np.arange(len(gate)) + 0.5, gate).astype(
+            np.float32
+        )
     for piece in np.split(line, [round(pause * waveform.rate / OVERSAMPLING) for pause in pauses]):
         cycles = track_tone(piece, RATE_TOLERANCE, _CLOCK_SNR, 48, steady=True).cycles
         pieces.append(cycles + np.rint(pieces[-1][-1] - cycles[0]) if pieces else cycles)
     return half_symbol_positions(np.concatenate(pieces), cycles_per_sample)
 
 
-def _pauses(waveform: Waveform, symbol_rate: float) -> list[float]:
-    """The middle of each pause between bursts, in seconds."""
+def _pauses(waveform: Waveform, symbol_rate: float) -> tuple[list[float], Array]:
+    """The middle of each pause between bursts in seconds, and over time the share of the power that is not noise."""
     size = round(_PAUSE_SYMBOLS / 4 * waveform.rate / symbol_rate)
     count = len(waveform.samples) // size
     if count < 16:
-        return []
+        return [], np.ones(1)
     levels = np.log(power(waveform.samples[: count * size]).reshape(count, -1).mean(axis=1) + 1e-30)
-    loud = np.quantile(levels, 0.95)
+    loud = np.quantile(levels, max(0.95, 1 - 6 / count))
     # A block well below the threshold gains 1, so a pause has to last for four.
     path, _ = best_regimes(np.clip(2 * (loud - _PAUSE_DEPTH - levels), -1, 1)[None], 3.5)
-    return [(start + stop) * size / 2 / waveform.rate for start, stop in runs(path) if start > 0 and stop < count]
+    middles = [(start + stop) * size / 2 / waveform.rate for start, stop in runs(path) if start > 0 and stop < count]
+    noise = np.quantile(levels[path >= 0], 0.5) if middles else 0
+    return middles, np.maximum(1 - 1.3 * np.exp(np.minimum(noise - levels, 0)), 0.03)
 
 
 def interpolate(samples: Array, positions: Array) -> Array:
