@@ -87,6 +87,20 @@ class Claim:
     def score(self, times: Array) -> float:
         return float(np.diff(np.interp(times, *self._scores[:2]))[0]) if self.spans else 0
 
+    def won(self, span: tuple[int, int], rivals: Sequence["Claim"]) -> list[tuple[int, int]]:
+        """What is left of a burst without the parts that a rival's bursts explain better."""
+        assert self.fit is not None
+        times = self.fit.times[slice(*span)]
+        kept = np.ones(len(times), bool)
+        for rival in rivals:
+            for shared in (np.clip(rival.times_of(other), times[0], times[-1]) for other in rival.spans):
+                if rival.score(shared) > self.score(shared):
+                    kept &= (times < shared[0]) | (times > shared[1])
+        parts = [(span[0] + start, span[0] + stop) for start, stop in runs(kept - 1)]
+        return [
+            part for part in parts if kept.all() or self.score(self.times_of(part)) > thresholds.LEAST_UNNAMED_SCORES[1]
+        ]
+
     def telling_spans(self) -> Iterator[Array]:
         """The times of the runs of symbols that fit, and are clocked and unpredictable."""
         for start, stop in runs(self.fit.eye.active - 1) if self.fit and self.spans else ():
@@ -136,9 +150,7 @@ class Emitter:
         return Claim(fit, _burst_spans(fit.eye) if fit else [])
 
     def keep(self, block: Block, claim: Claim, rivals: Sequence[Claim]) -> None:
-        """The bursts that no rival explains better."""
-        fit, timed = claim.fit, ((span, claim.times_of(span)) for span in claim.spans)
-        spans = [span for span, times in timed if all(claim.score(times) >= rival.score(times) for rival in rivals)]
+        fit, spans = claim.fit, [part for span in claim.spans for part in claim.won(span, rivals)]
         if fit is None or not spans:
             self._tail = None
             return

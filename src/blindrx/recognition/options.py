@@ -16,6 +16,15 @@ from blindrx.sync.rates import Line, propose_rates
 
 FAMILIES = (LEVELS, OFFSET, LINEAR, DISCRIMINATOR, ENVELOPE)
 _MOST_RATES = 24
+_PARTS = {
+    "4FSK": ("2FSK",),
+    "QPSK": ("BPSK",),
+    "8PSK": ("BPSK", "QPSK"),
+    **dict.fromkeys(("16PSK", "32PSK", "16APSK", "32APSK", "64APSK", "128APSK"), ("BPSK", "QPSK", "8PSK")),
+    **dict.fromkeys(("32QAM", "64QAM", "128QAM", "256QAM"), ("QPSK", "16QAM")),
+    **dict.fromkeys(("4ASK", "8ASK"), ("OOK",)),
+    "16QAM": ("QPSK",),
+}
 
 
 def likely_rates(waveform: Waveform, hints: Hints, subcarrier: bool) -> list[tuple[Line, set[str]]]:
@@ -41,7 +50,9 @@ def modulations_for(segment: Segment, hypothesis: Hypothesis, hints: Hints, thor
     ):
         return ()
     if hints.modulation is not None:
-        return (hints.modulation,) if hints.modulation in family.modulations else ()
+        # A constellation also fits any part of itself, so only those parts can show that the hint is wrong.
+        parts = _PARTS.get(hints.modulation, ()) if thorough else ()
+        return (hints.modulation, *parts) if hints.modulation in family.modulations else ()
     if not thorough or family in (OFFSET, ENVELOPE):
         return family.usual
     if family is not LINEAR:

@@ -9,7 +9,7 @@ from blindrx.demodulation.offset import OFFSET
 from blindrx.dsp.filters import Waveform
 from blindrx.hints import Hints
 from blindrx.recognition.candidates import stages
-from blindrx.recognition.decision import Answer, decide
+from blindrx.recognition.decision import Answer, answer_class, decide
 from blindrx.recognition.displays import RunnerUp
 from blindrx.recognition.evidence import Candidate
 from blindrx.recognition.thresholds import EQUALISER_MARGINS, SETTLED
@@ -39,10 +39,12 @@ def recognise(waveform: Waveform, hints: Hints, *, deep: bool = True) -> Recogni
         answers = decide(candidates)
         if not deep or (answers and answers[0].probability >= SETTLED):
             break
-    if not answers:
+    best = next((one for one in answers if not hints.modulation or _is_of_class(one, hints.modulation)), None)
+    if best is None:
         return Recognition(None, 0, (), elsewhere)
-    best = answers[0]
-    rivals = [(a.candidates[0].modulation, a.candidates[0].symbol_rate, a.probability) for a in answers[1:]]
+    rivals = [
+        (a.candidates[0].modulation, a.candidates[0].symbol_rate, a.probability) for a in answers if a is not best
+    ]
     rivals.append(("none of these", None, 1 - sum(answer.probability for answer in answers)))
     runners_up = tuple(
         RunnerUp(name, rate, log(max(best.probability, 1e-12) / max(chance, 1e-12)), max(chance, 0))
@@ -51,6 +53,10 @@ def recognise(waveform: Waveform, hints: Hints, *, deep: bool = True) -> Recogni
     return Recognition(
         max([*best.candidates, *_as_msk(best, hints)], key=_merit), best.probability, runners_up, elsewhere
     )
+
+
+def _is_of_class(answer: Answer, modulation: str) -> bool:
+    return answer_class(answer.candidates[0].modulation) == answer_class(modulation)
 
 
 def _as_msk(answer: Answer, hints: Hints) -> Iterator[Candidate]:

@@ -16,7 +16,7 @@ from blindrx.modulation.constellations import UNIPOLAR
 from blindrx.modulation.table import PI4
 from blindrx.recognition.following import followed
 from blindrx.recognition.options import FAMILIES, distinct_rates, likely_rates, modulations_for
-from blindrx.recognition.thresholds import CONVINCING, SAME_RATE
+from blindrx.recognition.thresholds import CONVINCING, LEAST_SCORE, SAME_RATE
 from blindrx.recognition.trial import Trial, best_of, top_score, try_hypothesis
 from blindrx.sync.rates import FEWEST_SYMBOLS, Line, propose_rates, weak_staggered_rates
 
@@ -36,7 +36,8 @@ class Search:
     def quick(self) -> list[Trial]:
         """Every hypothesis for each proposed rate, on the stretch where that rate shows best."""
         for rank, (line, features) in enumerate(likely_rates(self.waveform, self.hints, self.outer is not None)):
-            excerpt, thorough = self.waveform.excerpt(line.start, line.stop), rank < _THOROUGH_RATES
+            excerpt = self.waveform.excerpt(line.start, line.stop)
+            thorough = rank < _THOROUGH_RATES or self._divides_best(line.rate)
             if excerpt.duration * line.rate >= FEWEST_SYMBOLS and self._is_worth_trying(line.rate, rank):
                 read = partial(self._at_rate, line, features, thorough)
                 if thorough and features - {"level"}:
@@ -140,17 +141,26 @@ class Search:
         best = best_of(self.trials)
         if best is None or best.score < CONVINCING or rank < (4 if best.score > 2 * CONVINCING else 8):
             return True
-        ratio = best.line.rate / rate
+        return self._divides_best(rate)
+
+    def _divides_best(self, rate: float) -> bool:
+        """Sharp pulses fit at multiples of their rate too, and often show those better."""
+        best = best_of(self.trials)
+        ratio = best.line.rate / rate if best and best.score >= LEAST_SCORE else 0
         return 1.5 < ratio < 8.5 and abs(ratio / round(ratio) - 1) < SAME_RATE
 
     def _finalists(self) -> list[Trial]:
-        """The best few, and each family's for the strongest line."""
+        """The best few, and each family's for the strongest line and for the best one's submultiples."""
         strongest = max((trial.line for trial in self.trials), key=lambda line: line.strength, default=None)
         best: dict[object, Trial] = {}
         for trial in sorted(self.trials, key=lambda trial: (-trial.score, -trial.fit.eye.log_likelihood_ratio)):
             if trial.fit.eye.log_likelihood_ratio > 0:
                 best.setdefault((trial.hypothesis.family, trial.line), trial)
-        return [t for rank, t in enumerate(best.values()) if (rank < _FINALISTS and t.score) or t.line is strongest]
+        return [
+            trial
+            for rank, trial in enumerate(best.values())
+            if (rank < _FINALISTS and trial.score) or trial.line is strongest or self._divides_best(trial.line.rate)
+        ]
 
 
 def _linear_behind_echoes(segment: Segment, plain: list[Trial]) -> Hypothesis:

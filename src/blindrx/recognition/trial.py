@@ -102,7 +102,11 @@ def _compared(fits: list[Fit]) -> tuple[Fit, dict[str, float]]:
     ratios = {fit.modulation: fit.eye.log_likelihood_ratio for fit in fits}
     most = max(ratios.values())
     close = [fit for fit in fits if ratios[fit.modulation] > most / 3] or fits[:1]
-    deficits = {fit.modulation: most - ratios[fit.modulation] for fit in fits if len(fit.eye.points) == 2}
+    deficits = {
+        fit.modulation: most - ratios[fit.modulation]
+        for fit in fits
+        if len(fit.eye.points) == 2 or fit.hypothesis.forced
+    }
     if len(close) < 2:
         return close[0], {close[0].modulation: 0, **deficits}
     # Dense constellations can be told apart only once the eye is equalised.
