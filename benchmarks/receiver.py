@@ -75,7 +75,7 @@ def peer(folder: Path, recordings: str) -> None:
 
 def stages(_: Path, recordings: str) -> None:
     """Shares of the warm time, over all the recordings that are audio and on the peer's alone."""
-    names = ("find_bands", "rank_readings", "add", "find_code", "decode", "find_matches")
+    names = ("find_bands", "recognise", "demodulate_all", "find_code", "decode", "find_matches")
     for paths in (sorted(Path(recordings).glob("*.wav")), [Path(recordings, "lilacsat1.wav")]):
         with cProfile.Profile() as profile:
             audio = sum(blindrx.analyze(path).recording.length for path in paths)

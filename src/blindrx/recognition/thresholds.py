@@ -32,6 +32,6 @@ TELLING_SHARE = 0.2
 EQUALISER_MARGINS = (1.15, 1.03)
 """By which an equalised fit has to lead, for up to four points and for more. Dense ones seldom do without it."""
 CONFIRMING_ODDS = 50
-"""By which a standard code or a checked frame raises the odds. They prove the bits, and few look-alikes give the same bits."""
+"""By which a standard code or a checked frame raises the odds. Few look-alikes give the same bits."""
 MOST_SPECTRAL_OFFSET = 0.035
 """In symbol rates. A linear signal's filter is moved if it was this far off, about twice what noise leaves."""
