@@ -19,12 +19,14 @@ from blindrx.hints import Hints
 from blindrx.networks import load_network
 from blindrx.pipeline import Pipeline
 from blindrx.protocols.chain import decode_link
+from blindrx.protocols.inference.streams import describe_inference
 from blindrx.protocols.link import Link
 from blindrx.protocols.request import Request
 from blindrx.protocols.soft_stream import SoftStream
 from blindrx.recording.formats import Source, open_recording
 from blindrx.recording.recording import Recording
 from blindrx.results import Analysis, Signal
+from blindrx.survey import survey
 
 
 def analyze(
@@ -77,22 +79,27 @@ def analyze(
         raise InputError(f"the start and duration must lie within the recording's {end:g} s")
 
     signals: list[Signal] = []
-    crowded, pipeline = False, Pipeline(hints, request, code_model)
+    crowded, has_spurs, pipeline = False, False, Pipeline(hints, request, code_model)
     for stretch in whole.stretches:
         first, last = stretch.sample_at(start), stretch.sample_at(start + (duration or end))
         part = whole.part(first, last)
         if part.length >= FEWEST_SAMPLES and hints.fit(stretch.rate) and (scale := unit_scale(part)):
             bands = _bands(part, stretch.rate, scale, hints)
             crowded |= len(bands) > MOST_BANDS
-            found = _signals(
+            found, passed = survey(
                 Baseband(part, stretch.rate, scale, None, dc_offset(part, scale)), bands[:MOST_BANDS], pipeline
             )
+            has_spurs |= passed
             signals += (signal.moved(stretch.time_of(first), stretch.shift) for signal in found)
     signals.sort(key=lambda signal: (signal.modulation == "CW") if signal.symbols is None else -len(signal.symbols))
     if crowded:
         note = f"Only the {MOST_BANDS} strongest bands were analysed. Pass --frequency for any other."
         whole = replace(whole, notes=(*whole.notes, note))
-    return Analysis(tuple(signals), whole, describe_search(request.codes, request.effort))
+    if has_spurs:
+        note = "Steady carriers beside the pulses were not analysed. Pass --frequency for one."
+        whole = replace(whole, notes=(*whole.notes, note))
+    searched = describe_search(request.codes, request.effort), describe_inference(request.inference)
+    return Analysis(tuple(signals), whole, *searched)
 
 
 def analyze_bits(
@@ -111,20 +118,6 @@ def analyze_bits(
     """
     request = Request.of(protocol, None, effort, systematic)
     return decode_link(SoftStream.of(as_soft_bits(soft_bits)), request)
-
-
-def _signals(whole: Baseband, bands: list[Band], pipeline: Pipeline) -> list[Signal]:
-    signals = [signal for band in bands for signal in pipeline.signals(replace(whole, band=band))]
-    is_audio, frequency = whole.recording.is_real, pipeline.hints.frequency
-    if (frequency is None or (is_audio and frequency == 0)) and not any(
-        s.symbols is not None or s.audio for s in signals
-    ):
-        # Audio is one channel already, and a signal that fills an IQ recording looks like its noise floor.
-        blocks = len(whole.ranges())
-        if is_audio or blocks <= 3 or pipeline.receiver_after(whole, blocks // 3).flush():
-            everything = pipeline.signals(whole)
-            return everything if everything and (everything[0].symbols is not None or not signals) else signals
-    return signals
 
 
 def _bands(recording: Recording, rate: float, scale: float, hints: Hints) -> list[Band]:

@@ -5,9 +5,11 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from blindrx.detection.baseband import Baseband
+from blindrx.devices import Transmission, transmissions
 from blindrx.hints import Hints
 from blindrx.protocols.chain import decode_link
 from blindrx.protocols.link import Link
+from blindrx.protocols.pulse_chain import with_pulse_code
 from blindrx.protocols.request import Request
 from blindrx.recognition.emitter import Reception
 from blindrx.recognition.receiver import Receiver
@@ -28,8 +30,16 @@ class Pipeline:
             receiver.push(block)
         return receiver
 
-    def signals(self, baseband: Baseband) -> list[Signal]:
-        receiver = self.receiver_after(baseband)
+    def read(self, baseband: Baseband) -> tuple[list[Transmission], list[Signal]]:
+        """A device's pulses, or else the signals. What lies between the pulses has to be looked for afresh."""
+        receiver, sent = Receiver(self.hints), list[Transmission]()
+        for block in baseband.blocks():
+            sent += transmissions(baseband, block, self.hints, self.request)
+            if not sent:
+                receiver.push(block)
+        return sent, [] if sent else self._signals(baseband, receiver)
+
+    def _signals(self, baseband: Baseband, receiver: Receiver) -> list[Signal]:
         links = [pair for reception in receiver.flush() for pair in self._links(reception)]
         found = [keyed_signal(baseband, reception, link, self.code_model) for reception, link in links]
         if len(found) == 1 and not found[0].frames:
@@ -43,7 +53,8 @@ class Pipeline:
         if hinted or not self.request.protocols or not rivals or rivals[0].probability < LEAST_RIVAL:
             return []
         hints = replace(self.hints, modulation=rivals[0].modulation, symbol_rate=rivals[0].symbol_rate)
-        found = replace(self, hints=hints, request=replace(self.request, effort=0)).signals(baseband)
+        rival = replace(self, hints=hints, request=replace(self.request, effort=0, inference=0))
+        found = rival._signals(baseband, rival.receiver_after(baseband))
         return found if any(one.frames for one in found) else []
 
     def _links(self, reception: Reception, link: Link | None = None) -> Iterator[tuple[Reception, Link]]:
@@ -60,4 +71,8 @@ class Pipeline:
         yield reception, link
 
     def _decoded(self, reception: Reception) -> Link:
-        return decode_link(soft_stream(reception), self.request)
+        link = decode_link(soft_stream(reception), self.request)
+        if reception.modulation in ("OOK", "2FSK", "GMSK"):
+            is_fsk = reception.modulation != "OOK"
+            return with_pulse_code(link, reception.edges, reception.symbol_rate, is_fsk, self.request)
+        return link

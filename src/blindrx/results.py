@@ -66,8 +66,11 @@ class Signal(Link):
         )
         bursts = tuple(replace(burst, start=burst.start + seconds) for burst in self.bursts)
         frames = tuple(replace(frame, time=(frame.time or 0) + seconds) for frame in self.frames)
+        rows = tuple(replace(row, time=(row.time or 0) + seconds) for row in self.rows)
         start, frequency = self.start + seconds, self.frequency + hertz
-        return replace(self, start=start, frequency=frequency, bursts=bursts, frames=frames, displays=displays)
+        return replace(
+            self, start=start, frequency=frequency, bursts=bursts, frames=frames, rows=rows, displays=displays
+        )
 
     def __repr__(self) -> str:
         return (
@@ -82,6 +85,8 @@ class Analysis:
     recording: Recording = field(compare=False)
     codes_searched: str | None = None
     """What a signal without a code has been found not to carry. None if the search was switched off."""
+    layers_searched: str | None = None
+    """The same for the layers that are inferred."""
 
     @property
     def sample_rate(self) -> float | None:

@@ -14,8 +14,8 @@ from blindrx.demodulation.analogue import demodulate_audio
 from blindrx.detection.baseband import Baseband
 from blindrx.dsp.spectrum import Spectrum
 from blindrx.modulation.table import ANALOGUE, UNKNOWN
-from blindrx.protocols.chain import EXPLAINED_SHARE
 from blindrx.protocols.link import Link
+from blindrx.protocols.readings import EXPLAINED_SHARE
 from blindrx.protocols.soft_stream import SoftStream
 from blindrx.recognition import thresholds
 from blindrx.recognition.displays import Displays, RunnerUp
@@ -46,7 +46,7 @@ def keyed_signal(baseband: Baseband, reception: Reception, link: Link, code_mode
         for (start, stop, _), (a, b) in zip(reception.bursts, pairwise(reception.edges), strict=True)
     )
     doubt = _AMBIGUITIES.get(name, "The mapping from symbols to bits is an assumption, and so is the rotation.")
-    notes = [*[doubt] * (not link.frames and not (link.protocol and link.packets)), *link.notes]
+    notes = [*[doubt] * (not link.frames and not link.rows and not (link.protocol and link.packets)), *link.notes]
     if baseband.recording.is_real:
         notes.insert(0, f"The audio was read as {hypothesis.family.audio_source}.")
     if hypothesis.outer:
@@ -55,7 +55,6 @@ def keyed_signal(baseband: Baseband, reception: Reception, link: Link, code_mode
     odds = thresholds.CONFIRMING_ODDS if link.frames or (link.code and link.code.standards) else 1
     confidence = odds * reception.confidence / (1 + (odds - 1) * reception.confidence)
     sure = reception.is_named or bool(link.code or link.frames or (link.protocol and link.packets))
-    frames = tuple(replace(frame, time=_time_of(frame.position, bursts)) for frame in link.frames)
     signal = Signal(
         start=bursts[0].start,
         duration=bursts[-1].start + bursts[-1].duration - bursts[0].start,
@@ -72,9 +71,15 @@ def keyed_signal(baseband: Baseband, reception: Reception, link: Link, code_mode
         code_class=None if code_model is None else classify_stream(np.asarray(link.soft_bits), code_model),
         runners_up=(*[RunnerUp(name, reception.symbol_rate, 0, confidence)] * (not sure), *reception.runners_up),
         displays=reception.displays,
-        **vars(replace(link, frames=frames, notes=tuple(notes))),
+        **vars(replace(timed(link, bursts), notes=tuple(notes))),
     )
     return signal.moved(0, baseband.frequency)
+
+
+def timed(link: Link, bursts: Sequence[Burst]) -> Link:
+    frames = tuple(replace(frame, time=_time_of(frame.position, bursts)) for frame in link.frames)
+    rows = tuple(replace(row, time=_time_of(row.position, bursts)) for row in link.rows)
+    return replace(link, frames=frames, rows=rows)
 
 
 def _time_of(position: int, bursts: Sequence[Burst]) -> float:

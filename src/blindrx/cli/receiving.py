@@ -125,6 +125,7 @@ def code(
     from blindrx.coding.convolutional.classifier.stream import classify_stream
     from blindrx.coding.convolutional.search.plan import describe_search
     from blindrx.protocols.chain import decode_link
+    from blindrx.protocols.inference.streams import describe_inference
     from blindrx.protocols.link import Link
     from blindrx.protocols.request import Request
     from blindrx.protocols.soft_stream import SoftStream
@@ -152,7 +153,8 @@ def code(
     if as_json:
         typer.echo(json.dumps(document))
     else:
-        rows = wording.link_rows(link, code_class, describe_search(request.codes, request.effort))
+        searched = describe_search(request.codes, request.effort), describe_inference(request.inference)
+        rows = wording.link_rows(link, code_class, *searched)
         terminal.show_table(str(file), [*rows, *(("Note", note) for note in link.notes)])
 
 

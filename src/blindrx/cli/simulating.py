@@ -21,13 +21,25 @@ def simulate(
     protocol: Annotated[
         str | None, typer.Option(metavar="NAME|FILE", help="Send random frames in this protocol.")
     ] = None,
+    line_code: Annotated[
+        str | None,
+        typer.Option(
+            help="Send rows as a sensor does: pulse-width, pulse-distance, manchester, differential-manchester, "
+            "return-to-zero or nrz. The shortest pulse is one symbol."
+        ),
+    ] = None,
+    repeats: Annotated[int, typer.Option(help="Of each row of pulses.")] = 4,
+    jitter: Annotated[float, typer.Option(help="RMS error of each pulse's edges, in symbols.")] = 0,
+    clip: Annotated[float | None, typer.Option(metavar="DB", help="Clip I and Q this far below the peak.")] = None,
     sample_rate: Annotated[float, hertz()] = 48000,
     symbol_rate: Annotated[float | None, hertz("[default: the protocol's, or 4800]", "BD")] = None,
     esn0: Annotated[float, typer.Option(metavar="DB", help="Es/N0 per channel symbol.")] = 10,
     offset: Annotated[float, hertz("Carrier offset at the start.")] = 0,
     drift: Annotated[float, hertz("Carrier drift.", "HZ/S")] = 0,
     clock_error: Annotated[float, typer.Option(metavar="PPM", help="Error of the symbol clock.")] = 0,
-    bits: Annotated[int, typer.Option(help="Data bits in each burst, or about so many in frames.")] = 4000,
+    bits: Annotated[
+        int | None, typer.Option(help="Data bits in each burst, or about so many in frames. [default: 4000; a row 36]")
+    ] = None,
     bursts: Annotated[int, typer.Option(help="Number of bursts.")] = 1,
     gap: Annotated[float, typer.Option(metavar="SECONDS", help="Before, between and after bursts.")] = 0.1,
     pulse: Annotated[str | None, typer.Option(help="rrc, sinc, rectangular or gaussian.")] = None,
@@ -41,16 +53,25 @@ def simulate(
     import numpy as np
 
     from blindrx.coding.convolutional.code import ConvolutionalCode
+    from blindrx.errors import InputError
     from blindrx.files import refuse_existing, write_json
     from blindrx.protocols.known import protocols_called
+    from blindrx.protocols.protocol import Protocol
     from blindrx.recording.writing import write_recording
     from blindrx.simulation import link
     from blindrx.simulation.digital import Modulator
+    from blindrx.simulation.pulses import usual_code
 
     truth = file.parent / f"{file.name}.truth.json"
     refuse_existing(file, overwrite)
     refuse_existing(truth, overwrite)
     framing = None if protocol is None else protocols_called(protocol)[0]
+    if line_code is not None:
+        if framing or not (symbol_rate is None or 1e-3 < symbol_rate < 1e12):
+            raise InputError("--line-code takes the place of --protocol, and needs a positive symbol rate")
+        framing = Protocol.of(None, (usual_code(line_code, 1e6 / (symbol_rate or 2000)),))
+    if pulses := framing.pulse_codes if framing else ():
+        modulation, symbol_rate = modulation or (framing and framing.modulation) or "OOK", 1e6 / pulses[0].shortest
     if framing:
         modulation = modulation or framing.modulation or next(iter(framing.modulations), None)
         symbol_rate = framing.symbol_rate if symbol_rate is None else symbol_rate
@@ -59,7 +80,10 @@ def simulate(
         Modulator(modulation or "BPSK", pulse, rolloff, index),
         None if code == "none" else ConvolutionalCode.parse(code),
         protocol=framing,
-        data_bits=bits,
+        data_bits=(36 if pulses else 4000) if bits is None else bits,
+        repeats=repeats,
+        jitter=jitter,
+        clipping_db=clip,
         bursts=bursts,
         gap=gap,
         sample_rate=sample_rate,

@@ -11,13 +11,14 @@ from blindrx.arrays import Array, Bits
 from blindrx.coding.layer import Layer, Packet, agreement, calibrated, rows, signs, unpacked, whole_rows
 from blindrx.jit import kernel
 
-_MOST_CHECKS = 62
+MOST_CHECKS = 62
 
 
 class BlockCode(Layer, frozen=True, tag="block code"):
     """A systematic binary code: the data bits of each word, and their parity bits."""
 
     kind = "block code"
+    on_streams = True
     data_bits: Annotated[int, Meta(ge=1, le=255)]
     generator: Annotated[int, Meta(ge=0)] = 0
     """Of a cyclic code, shortened or not. The parity bits are the remainder, highest power first."""
@@ -31,8 +32,8 @@ class BlockCode(Layer, frozen=True, tag="block code"):
     def __post_init__(self) -> None:
         if (self.generator > 1) == bool(self.masks):
             raise ValueError("a block code needs either a `generator` or `masks`")
-        if max(self.generator.bit_length() - 1, len(self.masks)) + self.extended > _MOST_CHECKS:
-            raise ValueError(f"a block code can have {_MOST_CHECKS} parity bits at most")
+        if max(self.generator.bit_length() - 1, len(self.masks)) + self.extended > MOST_CHECKS:
+            raise ValueError(f"a block code can have {MOST_CHECKS} parity bits at most")
         if any(mask >> self.data_bits for mask in self.masks):
             raise ValueError(f"one of the `masks` is wider than the {self.data_bits} data bits")
 
@@ -48,6 +49,10 @@ class BlockCode(Layer, frozen=True, tag="block code"):
     def length(self) -> int:
         return self.data_bits + int(self._parity.shape[1])
 
+    @property
+    def block_bits(self) -> int:
+        return self.data_bits
+
     @cached_property
     def _parity(self) -> Array:
         """P in the generator matrix [I | P]."""
@@ -62,7 +67,7 @@ class BlockCode(Layer, frozen=True, tag="block code"):
         return np.column_stack([matrix, *[(1 + matrix.sum(axis=1)) % 2] * self.extended]).astype(np.int64)
 
     @cached_property
-    def _columns(self) -> Array:
+    def syndromes(self) -> Array:
         """The syndrome of an error in each place."""
         units = 1 << np.arange(self._parity.shape[1])
         return np.concatenate([self._parity @ units, units][:: -1 if self.parity_first else 1])
@@ -75,7 +80,7 @@ class BlockCode(Layer, frozen=True, tag="block code"):
         if not len(received := rows(packet.soft, self.length)):
             return
         checks, words = self.length - self.data_bits, (received < 0).view(np.uint8)
-        _correct(words, np.abs(received), np.argsort(np.abs(received)), self._columns)
+        _correct(words, np.abs(received), np.argsort(np.abs(received)), self.syndromes)
         evidence = agreement(calibrated(received.ravel()) * signs(words.ravel())).sum() - len(words) * self.data_bits
         data = words[:, checks:] if self.parity_first else words[:, :-checks]
         # A dead channel is a word of every linear code.
@@ -135,5 +140,5 @@ def _correct(words: Array, weights: Array, orders: Array, columns: Array) -> Non
         for index in best[:3]:
             if index > 2:
                 words[w, free[index]] ^= 1
-        for row in range(_MOST_CHECKS):
+        for row in range(MOST_CHECKS):
             words[w, pivots[row]] ^= best[3] >> row & 1

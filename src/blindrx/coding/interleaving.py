@@ -18,6 +18,7 @@ class BlockInterleaver(Layer, frozen=True, tag="block interleaver"):
     """Written along the rows and sent by columns: unit i goes to rows * (i mod columns) + i div columns."""
 
     kind = "interleaver"
+    on_streams = True
     columns: Size
     rows: Size
     unit: Size = 1
@@ -45,6 +46,15 @@ class BlockInterleaver(Layer, frozen=True, tag="block interleaver"):
         units = len(units) - 1 - units if self.backwards else units
         return np.asarray((units[:, None] * self.unit + np.arange(self.unit)).ravel())
 
+    @property
+    def block_bits(self) -> int:
+        return self.columns * self.rows * self.unit
+
+    def sent_at(self, index: Array) -> Array:
+        """For bits that are counted from a block's start, on through those after it."""
+        within = index % self.block_bits
+        return np.asarray(index - within + self._places[within])
+
     def encode(self, bits: Bits) -> Array:
         """A short block is filled up, where that wastes less than two bytes."""
         missing = -len(bits) % len(self._places)
@@ -56,7 +66,7 @@ class BlockInterleaver(Layer, frozen=True, tag="block interleaver"):
 
 
 class ConvolutionalInterleaver(Layer, frozen=True, tag="convolutional interleaver"):
-    """Forney's: bit i is sent at i + delay * branches * (i mod branches). An earlier layer finds branch 0."""
+    """Forney's: bit i is sent at i + delay * branches * (i mod branches). Markers or a code show branch 0."""
 
     kind = "interleaver"
     on_streams = True
@@ -75,6 +85,13 @@ class ConvolutionalInterleaver(Layer, frozen=True, tag="convolutional interleave
     @property
     def reach(self) -> int:
         return self.delay * (self.branches - 1) // 4 * 2 * self.branches
+
+    @property
+    def block_bits(self) -> int:
+        return self.branches
+
+    def sent_at(self, index: Array) -> Array:
+        return np.asarray(index + self.delay * self.branches * (index % self.branches))
 
     def encode(self, bits: Bits) -> Array:
         turns = -(-len(bits) // self.branches)

@@ -130,6 +130,11 @@ class Layer(
         """How far to both sides of a bit it looks in a stream."""
         return 0
 
+    @property
+    def block_bits(self) -> int:
+        """It sends a stream in multiples of this many bits."""
+        return 1
+
     def undo(self, packets: Sequence[Packet]) -> list[Packet]:
         """Packets that fail are left out, and one packet may become several."""
         return [result for packet in packets for result in self.undo_one(packet)]

@@ -1,5 +1,7 @@
 """Finding where, in time and frequency, an IQ recording holds more than noise."""
 
+from collections.abc import Sequence
+
 import numpy as np
 from scipy.special import gammainccinv
 
@@ -22,10 +24,13 @@ _TIME_SCALES = (1, 8, 64)
 _FREQUENCY_SCALES = (1, 8, 32)
 
 
-def find_bands(recording: Recording, scale: float) -> list[Band]:
-    """Bands that rise above the noise floor at some time, strongest first."""
+def find_bands(recording: Recording, scale: float, skipped: Sequence[tuple[int, int]] = ()) -> list[Band]:
+    """Bands that rise above the noise floor at some time outside the `skipped` samples, strongest first."""
     size = 1 << int(np.clip(np.log2(recording.length) / 2 + 1, 5, 11))
     image, frames = _image(recording, scale, size)
+    for first, last in skipped:
+        rows = -(-last // (frames * size))
+        image[first // (frames * size) : rows + (last > recording.length - frames * size)] = 0
     live = image.any(axis=1)
     if not live.any():
         return []
@@ -37,7 +42,7 @@ def find_bands(recording: Recording, scale: float) -> list[Band]:
     image, rising, zero = np.roll(image, -turn, axis=1), np.roll(rising, -turn), (size // 2 - turn) % size
     # The spike that receivers leave at 0 Hz is no signal.
     edges = [(a, b) for a, b in runs(rising - 1) if not (zero - 3 <= a and b <= zero + 4)]
-    excess = np.maximum(image.mean(axis=0) - 1, 1e-3)
+    excess = np.maximum(image.mean(axis=0) / live.mean() - 1, 1e-3)
     edges = [part for a, b in _joined(edges, excess) for part in _split(a, b, excess)]
     bands = []
     for low, high in sorted(edges, key=lambda edge: -excess[edge[0] : edge[1]].sum()):
@@ -46,7 +51,7 @@ def find_bands(recording: Recording, scale: float) -> list[Band]:
         on = level > max(_threshold(frames * bins / 2, len(level)), 1 + (level.max() - 1) / 3000)
         spans = [(a * frames * size, min(b * frames * size, recording.length)) for a, b in runs(on - 1)]
         # What only the whole recording shows is there all the time.
-        between = level[~on] - 1
+        between = level[~on & live] - 1
         steady = not spans or between.sum() > max((level[on] - 1).sum() / 2, (_LEAST_STEADY_RISE - 1) * len(between))
         room = min((max(a - high, low - b) for a, b in edges if a != low), default=size)
         times = ((0, recording.length),) if steady else tuple(spans)

@@ -50,7 +50,9 @@ class Baseband:
 
     @cached_property
     def _size(self) -> int:
-        return min(BLOCK_SAMPLES, max(4 << int(np.log2(self.recording.length)), 1024))
+        """Of the transforms. A sixteenth of it holds the response of the band's filter, and short ones are faster."""
+        needed = max(2**13 << int(np.log2(1 / self.band.width)) if self.band else 0, 2**15)
+        return min(BLOCK_SAMPLES, needed, max(4 << int(np.log2(self.recording.length)), 1024))
 
     @cached_property
     def _reach(self) -> float:

@@ -1,5 +1,6 @@
 """Where a waveform's power lies."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -86,6 +87,24 @@ class Spectrum:
             self.frequencies[quiet & side] for side in (self.frequencies < center, self.frequencies > center)
         )
         return float(above.min(initial=self.frequencies[-1]) - below.max(initial=self.frequencies[0]))
+
+
+def window_within(*spans: Array) -> int:
+    """A size that fits into a quarter of each set of spans, clear of their edges."""
+    shortest = min(np.quantile(np.diff(one), 0.75) for one in spans)
+    return 1 << int(np.clip(np.log2(max(0.8 * shortest, 1)), 2, 10))
+
+
+def mean_spectrum(read: Callable[[int, int], Array], spans: Array, size: int) -> Array:
+    """Power per bin from the lowest frequency up, over up to 128 windows that lie within these spans of samples."""
+    counts = np.maximum(np.diff(spans)[:, 0].astype(int) // size, 0)
+    chosen = np.linspace(0, counts.sum(), min(counts.sum(), 128), endpoint=False).astype(int)
+    if not len(chosen):
+        return np.zeros(size)
+    owners = np.searchsorted(np.cumsum(counts), chosen, "right")
+    starts = spans[owners].mean(axis=1) + size * (chosen - np.cumsum(counts)[owners] + counts[owners] / 2)
+    windows = np.concatenate([read(start, start + size) for start in starts.clip(0).astype(int).tolist()])
+    return np.asarray(fft.fftshift(spectrogram(windows, size, size).mean(axis=0, dtype=np.float64)))
 
 
 def cyclic_center(waveform: Waveform, rate: float, spectrum: Spectrum) -> float:

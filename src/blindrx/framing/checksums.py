@@ -32,6 +32,11 @@ class Checksum(Layer, frozen=True, kw_only=True):
         raise NotImplementedError
 
     @property
+    def step(self) -> int:
+        """The bits in a unit of the data."""
+        return 8
+
+    @property
     def check(self) -> str:
         return self.label
 
@@ -39,9 +44,13 @@ class Checksum(Layer, frozen=True, kw_only=True):
         """The check of these bits, as it is sent."""
         raise NotImplementedError
 
-    def passing_lengths(self, bits: Bits) -> list[int]:
-        """The counts of bits, in whole bytes, that are followed by their check."""
+    def passing(self, packets: Array) -> Array:
+        """For each row of bits and each count of units, whether that many are followed by their check."""
         raise NotImplementedError
+
+    def passing_lengths(self, bits: Bits) -> list[int]:
+        lengths = self.step * np.flatnonzero(self.passing(bits[None])[0])
+        return [length for length in lengths.tolist() if length >= _SHORTEST_DATA]
 
     def in_order(self, field: Array) -> Array:
         return rows(field, 8)[::-1].ravel() if self.byte_order == "little" else field
@@ -158,46 +167,64 @@ class Crc(Checksum, frozen=True, tag="CRC"):
     def _holds(self, bits: Bits) -> bool:
         return crc_holds(bits, self.model)
 
-    def passing_lengths(self, bits: Bits) -> list[int]:
-        marks = np.zeros(len(bits) // 8 + 1, np.bool_)
-        _mark_passing(bits, self.model, marks)
-        return [8 * count for count in np.flatnonzero(marks).tolist() if 8 * count >= _SHORTEST_DATA]
+    def passing(self, packets: Array) -> Array:
+        marks = np.zeros((len(packets), packets.shape[1] // 8 + 1), np.bool_)
+        _mark_passing(np.ascontiguousarray(packets), self.model, marks)
+        return marks
 
 
 class Sum(Checksum, frozen=True, tag="sum"):
-    """The bytes are added up, or XORed, onto `init`."""
+    """The bytes, or smaller units, are added up or XORed onto `init`. A parity bit is the XOR of single bits."""
 
     method: Literal["add", "subtract", "xor"] = "add"
-    width: Literal[8, 16] = 8
+    width: Literal[1, 4, 8, 16] = 8
     init: Annotated[int, Meta(ge=0, le=0xFFFF)] = 0
+    unit: Literal[1, 4, 8] = 8
+
+    def __post_init__(self) -> None:
+        if self.width < self.unit or (self.width < 8 and self.byte_order == "little"):
+            raise ValueError("the `width` must hold a `unit`, and whole bytes if there is a `byte_order`")
 
     @property
     def size(self) -> int:
         return self.width
 
     @property
-    def label(self) -> str:
-        return f"{self.width}-bit {'XOR' if self.method == 'xor' else 'sum'}"
+    def step(self) -> int:
+        return self.unit
 
-    def _fields(self, bits: Bits) -> Array:
-        """The check after each byte, as a row of bits."""
-        data = packed(bits, 8).astype(np.int64)
+    @property
+    def label(self) -> str:
+        name = f"{self.width}-bit {'XOR' if self.method == 'xor' else 'sum'}{' of nibbles' * (self.unit == 4)}"
+        return "parity bit" if self.width == 1 else name
+
+    def _totals(self, packets: Array) -> Array:
+        """For each row of bits, after each count of units from 0 on."""
+        whole = packets[:, : packets.shape[1] // self.unit * self.unit]
+        data = np.zeros((len(packets), whole.shape[1] // self.unit + 1), np.int64)
+        data[:, 1:] = packed(whole.ravel(), self.unit).reshape(len(packets), -1)
         if self.method == "xor":
-            totals = np.bitwise_xor.accumulate(data) ^ self.init
-        else:
-            totals = self.init + np.cumsum(data) * (1 if self.method == "add" else -1)
-        return rows(unpacked(totals, self.width), self.width)[:, self.in_order(np.arange(self.width))]
+            return np.bitwise_xor.accumulate(data, axis=1)
+        return np.asarray(np.cumsum(data, axis=1) * (1 if self.method == "add" else -1))
+
+    def constants(self, packets: Array) -> Array:
+        """For each row of bits and each count of units, the `init` with which the check would follow them."""
+        count = max((packets.shape[1] - self.width) // self.unit + 1, 0)
+        fields = np.zeros((len(packets), count), np.int64)
+        for place in self.in_order(np.arange(self.width)).tolist():
+            fields = fields << 1 | packets[:, place :: self.unit][:, :count]
+        totals = self._totals(packets)[:, :count]
+        return np.asarray((fields ^ totals if self.method == "xor" else fields - totals) % 2**self.width)
 
     def field(self, bits: Bits) -> Bits:
-        return np.asarray(self._fields(whole_rows(bits, 8).ravel())[-1], np.uint8)
+        total = int(self._totals(whole_rows(bits, self.unit).reshape(1, -1))[0, -1])
+        return self.in_order(unpacked(total ^ self.init if self.method == "xor" else total + self.init, self.width))
 
     def _holds(self, bits: Bits) -> bool:
-        return len(bits) % 8 == 0 and super()._holds(bits)
+        return (len(bits) - self.width) % self.unit == 0 and super()._holds(bits)
 
-    def passing_lengths(self, bits: Bits) -> list[int]:
-        ends = np.arange(8, len(bits) - self.width + 1, 8)
-        passed = (self._fields(bits)[: len(ends)] == bits[ends[:, None] + np.arange(self.width)]).all(axis=1)
-        return [end for end in ends[passed].tolist() if end >= _SHORTEST_DATA]
+    def passing(self, packets: Array) -> Array:
+        return np.asarray(self.constants(packets) == self.init % 2**self.width)
 
 
 @kernel
@@ -227,8 +254,9 @@ def crc_holds(bits: Bits, model: CrcModel) -> bool:
 
 
 @kernel
-def _mark_passing(bits: Bits, model: CrcModel, marks: Array) -> None:
-    register = model.init
-    for count in range(1, (len(bits) - model.width) // 8 + 1):
-        register = _register(bits[8 * count - 8 : 8 * count], register, model)
-        marks[count] = _matches(bits[8 * count :], register, model)
+def _mark_passing(packets: Array, model: CrcModel, marks: Array) -> None:
+    for row in range(len(packets)):
+        register, bits = model.init, packets[row]
+        for count in range(1, (len(bits) - model.width) // 8 + 1):
+            register = _register(bits[8 * count - 8 : 8 * count], register, model)
+            marks[row, count] = _matches(bits[8 * count :], register, model)

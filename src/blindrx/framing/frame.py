@@ -1,6 +1,7 @@
 """Checked frames and unchecked packets, as users get them."""
 
 from dataclasses import dataclass
+from typing import Literal
 
 
 @dataclass(frozen=True)
@@ -22,6 +23,36 @@ class Frame:
     protocol: str | None = None
     doubts: tuple[str, ...] = ()
     """What the check cannot settle, such as a scrambler or a length that fits as well."""
+
+
+@dataclass(frozen=True)
+class Row:
+    """What a sensor or remote sent between two sync pulses or pauses, once or many times."""
+
+    bits: str
+    count: int
+    position: int
+    """Of its first sending, in the channel bits."""
+    time: float | None = None
+
+    @property
+    def hex(self) -> str:
+        """Zeros fill up the last digit.
+
+        >>> Row("110100001", 1, 0).hex
+        'd08'
+        """
+        return f"{int(self.bits, 2) << -len(self.bits) % 4:0{(len(self.bits) + 3) // 4}x}"
+
+
+@dataclass(frozen=True)
+class Field:
+    """Bytes that play one part in all the packets."""
+
+    kind: Literal["fixed", "counter", "length", "check"]
+    start: int
+    size: int
+    detail: str = ""
 
 
 @dataclass(frozen=True)

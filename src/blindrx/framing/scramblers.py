@@ -33,9 +33,10 @@ SEQUENCES = {
 
 
 class AdditiveScrambler(Layer, frozen=True, tag="additive scrambler"):
-    """A sequence that starts afresh in each packet is added to it: a named one, or s[n] = the sum of s[n - lag]."""
+    """A sequence is added, afresh in each packet if there are any: a named one, or s[n] = the sum of s[n - lag]."""
 
     kind = "scrambler"
+    on_streams = True
     name: str = ""
     lags: Lags = ()
     first_bytes: Hex = ""
@@ -50,20 +51,24 @@ class AdditiveScrambler(Layer, frozen=True, tag="additive scrambler"):
             raise ValueError("a scrambler needs a `name`, or whole `first_bytes` that fill its register")
 
     @property
-    def _register(self) -> ShiftRegister:
+    def register(self) -> ShiftRegister:
         return SEQUENCES[self.name] if self.name else ShiftRegister(self.lags, self.first_bytes, self.lsb_first)
 
     @property
     def label(self) -> str:
         if self.name.startswith("CCSDS"):
             return f"{self.name} randomiser"
-        return f"{self.name} scrambler" if self.name else f"additive scrambler {self.first_bytes[:8]}"
+        own = ", ".join(map(str, self.lags)) or self.first_bytes[:8]
+        return f"{self.name} scrambler" if self.name else f"additive scrambler {own}"
 
     def _signs(self, count: int) -> SoftBits:
-        return _sequence(self._register, max(count.bit_length(), 15))[:count]
+        return _sequence(self.register, max(count.bit_length(), 15))[:count]
+
+    def sequence(self, count: int) -> Bits:
+        return (self._signs(count) < 0).view(np.uint8)
 
     def encode(self, bits: Bits) -> Array:
-        return np.asarray(bits ^ (self._signs(len(bits)) < 0))
+        return np.asarray(bits ^ self.sequence(len(bits)))
 
     def undo_one(self, packet: Packet) -> Iterator[Packet]:
         yield packet.after(self, packet.soft * self._signs(len(packet.soft)))
@@ -108,11 +113,16 @@ def _sequence(register: ShiftRegister, log_length: int) -> SoftBits:
     """
     order: Any = np.s_[:, :: -1 if register.lsb_first else 1]
     start = rows(bits_of(register.first_bytes), 8)[order].ravel()
-    bits = np.resize(start, 1 << log_length)
-    if register.lags:
-        bits[max(register.lags) :] = 0
-        _feed_back(bits, np.array(register.lags), max(register.lags))
+    bits = continued(start, register.lags, 1 << log_length) if register.lags else np.resize(start, 1 << log_length)
     return signs(rows(bits, 8)[order].ravel())
+
+
+def continued(start: Bits, lags: tuple[int, ...], count: int) -> Bits:
+    """So many bits of s[n] = the sum of s[n - lag], from a register that `start` fills."""
+    bits = np.zeros(count, np.uint8)
+    bits[: max(lags)] = start[: max(lags)]
+    _feed_back(bits, np.array(lags), max(lags))
+    return bits
 
 
 def divided(bits: Bits, lags: tuple[int, ...]) -> Bits:

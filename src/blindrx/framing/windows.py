@@ -31,6 +31,12 @@ def windows(stream: Packet, spacing: int = 1) -> Array:
     return remembered(stream, spacing, compute)
 
 
+def sliding_bytes(bits: Array) -> Array:
+    """For each bit but the last few, the byte that begins with it."""
+    count = (len(bits) - 7) // 8 * 8
+    return np.stack([np.packbits(bits[phase:][:count]) for phase in range(8)], axis=1).ravel()
+
+
 def as_word(bits: Bits) -> np.uint64:
     """The last 64 bits, as a window that ends with them."""
     return np.uint64(int.from_bytes(np.packbits(bits[::-1][:64], bitorder="little").tobytes(), "little"))

@@ -60,7 +60,7 @@ def assemble(stream: SoftStream, reading: Reading, request: Request) -> Link:
     catches = sorted(reading.checked, key=lambda catch: catch.position)
     packets, payloads = unchecked_packets(reading.matches, [] if reading.behind_code else stream.bit_edges)
     payloads = [catch.payload for catch in catches] or payloads
-    link = _upright(link, stream, reading) if best.protocol.name else link
+    link = _upright(link, stream, reading) if best.protocol.name or reading.checked else link
     if link.code:
         layers = [*_labelling_layers(stream, reading.choice), *_code_layers(link.code)]
     notes = [*link.notes, *_doubts(frames)]
@@ -82,7 +82,7 @@ def _without_packets(link: Link, reading: Reading, request: Request) -> Link:
     protocol = request.protocols[0] if request.given else None
     if protocol is None:
         return link
-    if protocol.framing or (protocol.needs_stream_code and not reading.behind_code):
+    if protocol.framing or protocol.pulse_codes or (protocol.needs_stream_code and not reading.behind_code):
         return replace(link, notes=(f"Nothing fits the protocol {protocol.name}.",))
     stack = protocol.behind_code.usual
     undone = undo_all(stack, [read_stream(reading.bits, 0, len(reading.bits))]) if stack else []

@@ -1,155 +1,125 @@
-"""The one bit chain: from soft bits through labelling, code and protocol to frames."""
+"""The one bit chain: the table of protocols first, and then whatever layers the bits themselves show."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable
 from dataclasses import replace
+from fractions import Fraction
 
-from blindrx.arrays import Array, SoftBits
-from blindrx.coding.convolutional.checks import inversion_signatures
-from blindrx.coding.convolutional.code import ConvolutionalCode
-from blindrx.coding.convolutional.evidence import Fit
-from blindrx.coding.convolutional.identify import Finding, find_code
-from blindrx.coding.convolutional.layer import Convolutional
-from blindrx.coding.convolutional.match import CodeMatch
-from blindrx.coding.convolutional.stream import Stream
+import numpy as np
+
+from blindrx.arrays import Array
+from blindrx.coding.layer import signs, undo_all
 from blindrx.framing.repeats import find_sync_word
 from blindrx.framing.sync_words import SyncWord
 from blindrx.protocols.assembly import Reading, assemble
-from blindrx.protocols.known import table
-from blindrx.protocols.link import Link
+from blindrx.protocols.inference import streams
+from blindrx.protocols.inference.alignment import Peeled
+from blindrx.protocols.inference.fields import with_fields
+from blindrx.protocols.inference.frames import infer_frames
+from blindrx.protocols.link import FoundLayer, Link
 from blindrx.protocols.matches import Match
 from blindrx.protocols.protocol import Protocol
+from blindrx.protocols.readings import best_reading, code_within_packets
 from blindrx.protocols.request import Request
 from blindrx.protocols.search import BLOCK_BITS, find_matches, read_stream
-from blindrx.protocols.soft_stream import Choice, SoftStream
+from blindrx.protocols.soft_stream import SoftStream
 
-_MOST_LABELLINGS = 6
-_FIRST_BITS = 2**16
-EXPLAINED_SHARE = 0.25
-"""Where frames take up this much of a stream, the rest is preambles and noise, not another link with a code."""
+_MOST_PEELINGS = 3
+_LEAST_OWN_CODE_NATS = 50
+_LONGEST_PEELED = 2**24
+"""Layers of the stream are undone in memory."""
 
 
 def decode_link(stream: SoftStream, request: Request) -> Link:
-    fitting = [
-        p
-        for p in request.protocols
-        if request.given or stream.modulation in (None, *p.modulations) or not p.modulations
-    ]
-    plain = [protocol.behind_code for protocol in fitting if not protocol.needs_stream_code]
-    usual = stream.usual
-    # A look at the start shows what to try first, and is all that a short stream needs.
-    start = usual if len(usual) <= 2 * _FIRST_BITS else usual[:_FIRST_BITS]
-    reading = Reading(stream.whole(0), usual, find_matches(start, plain, request.given))
-    framed = sum(catch.stop - catch.position for catch in reading.checked)
-    coded = _through_code(stream, request, fitting) if framed < EXPLAINED_SHARE * len(start) else None
-    if start is not usual and (reading.matches or not coded or _coded_bits(coded.code, len(start)) < len(start) / 2):
-        reading = replace(reading, matches=find_matches(usual, plain, request.given))
-    if coded and (len(coded.checked) > len(reading.checked) or not reading.matches):
-        reading = coded
-    elif coded and not reading.checked and coded.soft_bits is usual:
-        reading = replace(reading, code=coded.code)
-    if not reading.behind_code:
-        reading = _best_labellings(stream, reading, plain, request.given)
-    if not reading.matches and not request.given:
-        reading = replace(reading, matches=_unknown_framing(reading.bits))
+    if request.given and request.protocols[0].unaligned is not None:
+        return _through_given_layers(stream, request.protocols[0], request)
+    return _completed(stream, best_reading(stream, request), request, _MOST_PEELINGS)
+
+
+def _completed(stream: SoftStream, reading: Reading, request: Request, peelings: int) -> Link:
+    if reading.matches or request.given:
+        return _link(stream, reading, request)
+    advice: tuple[str, ...] = ()
+    if request.inference:
+        inferred, advice = infer_frames(stream, reading, request.inference)
+        if inferred:
+            return with_fields(replace(inferred.annotated(_link(stream, inferred.reading, request)), advice=advice))
+        if peelings and (link := _through_inferred_layers(stream, reading, request, peelings)):
+            return link
+    link = _link(stream, replace(reading, matches=_unknown_framing(reading.bits, request)), request)
+    return with_fields(replace(link, advice=advice))
+
+
+def _link(stream: SoftStream, reading: Reading, request: Request) -> Link:
     link = assemble(stream, reading, request)
     if link.frames and not link.code and link.soft_bits is not None:
-        link = replace(link, code=_code_within_packets(link.soft_bits, reading.matches[0], request))
+        link = replace(link, code=code_within_packets(link.soft_bits, reading.matches[0], request))
     return replace(link, notes=(*link.notes, *(link.code.ambiguities if link.code else ())))
 
 
-def _find_code(stream: SoftStream, request: Request) -> Finding | None:
-    wanted = request.effort or request.codes is None or request.codes
-    return find_code(stream.excerpts(), request.effort, request.codes) if wanted else None
-
-
-def _decoded(finding: Finding, soft_bits: SoftBits, request: Request) -> CodeMatch | None:
-    code = finding.decode(soft_bits)
-    return code if code is None or request.systematic is None else code.as_systematic(request.systematic)
-
-
-def _through_code(stream: SoftStream, request: Request, protocols: Sequence[Protocol]) -> Reading | None:
-    """The protocols in the output of a convolutional code that covers the stream."""
-    if (finding := _find_code(stream, request)) is None:
+def _through_inferred_layers(stream: SoftStream, reading: Reading, request: Request, peelings: int) -> Link | None:
+    """Each layer that is found gives a new stream, which goes through the whole chain again."""
+    if not 0 < len(reading.bits) <= _LONGEST_PEELED:
         return None
-
-    def read(choice: Choice, soft_bits: SoftBits) -> Reading | None:
-        code = _decoded(finding, soft_bits, request)
-        if code is None or code.decoded_bits is None:
-            return None if code is None else Reading(choice, soft_bits, [], code)
-        matches = find_matches(code.decoded_bits, [protocol.behind_code for protocol in protocols], request.given)
-        return Reading(choice, soft_bits, matches, code, behind_code=True)
-
-    choice = stream.choice_for(finding)
-    usual = read(choice, stream.labelled(choice))
-    if usual is None or usual.matches or not protocols or len(usual.soft_bits) > 8 * BLOCK_BITS:
-        return usual
-    twins = (read(*twin) for twin in (_twins(stream, finding, choice) if usual.behind_code else ()))
-    framed = next((twin for twin in twins if twin and twin.checked), None)
-    # Scrambled flags and fixed headers have parity checks of their own, which can pass for a code of a lower rate.
-    if framed is None and request.effort and not finding.listed:
-        framed = _through_code(stream, replace(request, effort=0), protocols)
-    return framed if framed and framed.checked else usual
-
-
-def _twins(stream: SoftStream, finding: Finding, choice: Choice) -> Iterator[tuple[Choice, SoftBits]]:
-    """Polarities, turns and mirrors that add a code word. The code fits them alike, and only a frame can tell."""
-    code = finding.code
-    assert isinstance(code, ConvolutionalCode)
-    opaque = inversion_signatures(code)[-1] == 0 and not all(g.bit_count() % 2 for g in code.generators)
-    gains = [
-        Fit(code, replace(Stream.of(excerpt), differential=finding.differential).best_windows(2)).gain
-        for excerpt in (stream.excerpts() if stream.width > 1 else ())
-    ]
-    others = [stream.whole(i) for i, gain in enumerate(gains) if i != finding.source and gain > 0.9 * max(gains) > 0]
-    for way in (choice, *others):
-        if way is not choice:
-            yield way, stream.labelled(way)
-        if opaque and not finding.differential:
-            yield way, -stream.labelled(way)
-
-
-def _coded_bits(code: CodeMatch | None, stop: int) -> int:
-    """How many of the soft bits before `stop` the code covers."""
-    return sum(max(min(span.stop, stop) - span.start, 0) for span in code.spans) if code else 0
-
-
-def _code_within_packets(soft_bits: SoftBits, match: Match, request: Request) -> CodeMatch | None:
-    """A protocol's code as the channel bits show it, unless an interleaver hides it there."""
-    for layer, _ in match.steps:
-        if layer.kind == "interleaver" or (request.codes == [] and not request.given):
-            break
-        if isinstance(layer, Convolutional):
-            finding = _find_code(SoftStream.of(soft_bits), replace(request, codes=[layer.encoder], effort=0))
-            code = None if finding is None else _decoded(finding, soft_bits, request)
-            return code and replace(code, frames_checked=True)
+    # A scrambled code or a block code can pass for a convolutional code that no standard has.
+    bare, is_open = replace(reading, code=None, behind_code=False), not (reading.code and reading.code.standards)
+    for peeled in streams.covers(_soft(bare.bits), request.inference) if is_open and request.codes is None else ():
+        behind = best_reading(uncovered := peeled.stream, request)
+        if behind.checked or (behind.code and (behind.code.standards or (not reading.code and _is_own_code(behind)))):
+            inner = _completed(uncovered, behind, request, peelings - 1)
+            return _joined(_link(stream, bare, request), peeled, inner, bare.soft_position)
+    for outer in [bare] * is_open + [reading] * reading.behind_code:
+        if found := streams.self_evident(_soft(outer.bits), request.inference):
+            # Bits that a code has decoded are under no further convolutional code.
+            is_decoded = outer.behind_code or found.layers[-1].kind == "block code"
+            asked, peeled_stream = replace(request, codes=[], effort=0) if is_decoded else request, found.stream
+            inner = _completed(peeled_stream, best_reading(peeled_stream, asked), asked, peelings - 1)
+            return _joined(_link(stream, outer, request), found, inner, outer.soft_position)
     return None
 
 
-def _best_labellings(stream: SoftStream, usual: Reading, protocols: Sequence[Protocol], given: bool) -> Reading:
-    """Without a code, only a protocol can show which labelling is right, and each packet may have its own."""
-    readings = [usual]
-    for index in range(1, min(len(stream.labellings), _MOST_LABELLINGS) if usual.code is None and protocols else 0):
-        # Once a mapping is known, only the carrier's phase can still differ.
-        best = max(readings, key=lambda reading: len(reading.catches))
-        if best.matches and index not in stream.rotations_of(best.choice[0][0]):
-            continue
-        tried = list(dict.fromkeys(match.protocol for match in best.matches)) or protocols
-        start = stream.read(index, 0, min(stream.edges[-1], BLOCK_BITS // stream.width))
-        matches = find_matches(start, tried, given)
-        if len(start) < len(usual.soft_bits) and (matches or best.matches):
-            matches = find_matches(start := stream.labelled(stream.whole(index)), tried, given)
-        readings += [Reading(stream.whole(index), start, matches)] * bool(matches)
-    readings.sort(key=lambda reading: -len(reading.catches))
-    if len(readings) == 1 or not readings[1].matches:
-        return readings[0]
-    spans = ((r.choice[0][0], catch.origin, catch.stop) for r in readings for catch in r.catches)
-    choice = stream.filled([(index, start // stream.width, stop // stream.width) for index, start, stop in spans])
-    soft_bits = stream.labelled(choice)
-    return Reading(choice, soft_bits, find_matches(soft_bits, protocols, given))
+def _is_own_code(behind: Reading) -> bool:
+    """Some unlisted code fits a part of any stream with enough structure, so it has to fit most of this one."""
+    if (code := behind.code) is None or code.rate != Fraction(1, 2):
+        return False
+    covered = sum(span.stop - span.start for span in code.spans)
+    return code.evidence > _LEAST_OWN_CODE_NATS and covered > 0.7 * len(behind.soft_bits)
 
 
-def _unknown_framing(bits: Array) -> list[Match]:
-    known = [p.framing for p in table() if isinstance(p.framing, SyncWord) and p.framing.spacing == 1]
+def _through_given_layers(stream: SoftStream, protocol: Protocol, request: Request) -> Link:
+    """Up to the first layer that has to find its own start, that layer, and then the rest."""
+    place = protocol.unaligned or 0
+    head = replace(protocol, choices=protocol.choices[:place])
+    reading = best_reading(stream, first := Request.only((head,), request.systematic))
+    stack = head.behind_code.usual
+    undone = undo_all(stack, [read_stream(reading.bits, 0, len(reading.bits))])[:1]
+    peeled = streams.undo_given(undone[0].soft, protocol.usual[place:]) if undone and len(undone[0].soft) > 64 else None
+    if peeled is None or (head.needs_stream_code and not reading.behind_code):
+        return Link(soft_bits=reading.soft_bits, notes=(f"Nothing fits the protocol {protocol.name}.",))
+    rest = replace(protocol, choices=protocol.choices[place + len(peeled.layers) :])
+    inner = decode_link(peeled.stream, Request.only((rest,), request.systematic))
+    outer = _link(stream, reading, first)
+    return _joined(outer, peeled, inner, lambda at: reading.soft_position(round(at * undone[0].stride)))
+
+
+def _joined(outer: Link, peeled: Peeled, inner: Link, soft_position: Callable[[int], int]) -> Link:
+    """The soft bits and the code stay those of the channel."""
+
+    def moved(position: int) -> int:
+        return soft_position(peeled.position(position))
+
+    frames = tuple(replace(frame, position=moved(frame.position)) for frame in inner.frames)
+    layers: tuple[FoundLayer, ...] = (*outer.layers, *peeled.layers, *inner.layers)
+    notes = tuple(dict.fromkeys((*outer.notes, *inner.notes)))
+    channel = {"soft_bits": outer.soft_bits, "code": outer.code, "undone_bits": inner.payload_bits}
+    return replace(inner, layers=layers, frames=frames, notes=notes, **channel)  # type: ignore[arg-type]
+
+
+def _soft(bits: Array) -> Array:
+    return signs(bits) if bits.dtype == np.uint8 else read_stream(bits, 0, len(bits)).soft
+
+
+def _unknown_framing(bits: Array, request: Request) -> list[Match]:
+    known = [p.framing for p in request.protocols if isinstance(p.framing, SyncWord) and p.framing.spacing == 1]
     word = find_sync_word(
         read_stream(bits, 0, BLOCK_BITS), [w for w in known if len(w.pattern) >= 32 and w.mirror == "1"]
     )

@@ -13,12 +13,18 @@ from typing import Annotated, Any, Literal, get_args
 import msgspec
 from msgspec import Meta, Struct
 
+from blindrx.coding.block import BlockCode
+from blindrx.coding.convolutional.layer import Convolutional
+from blindrx.coding.interleaving import BlockInterleaver
 from blindrx.coding.layer import Layer
 from blindrx.errors import InputError, naming, printable
 from blindrx.framing.hdlc import Hdlc
+from blindrx.framing.markers import Markers
+from blindrx.framing.pulses.codes import PulseCode
+from blindrx.framing.scramblers import AdditiveScrambler
 from blindrx.framing.sync_words import SyncWord
 from blindrx.modulation.table import MODULATIONS, WITHOUT_SYMBOLS
-from blindrx.protocols.protocol import AnyLayer, Choices, Protocol, variants
+from blindrx.protocols.protocol import UNALIGNED, AnyLayer, Choices, Protocol, variants
 
 FORMAT_VERSION = 1
 MOST_BYTES, _MOST_LAYERS, _MOST_VARIANTS = 2**16, 32, 256
@@ -72,9 +78,12 @@ def parse_protocol(text: str, default_name: str) -> Protocol:
     for index, entry in enumerate(file.layer):
         with _located(lines, *(borders[index : index + 2] or (0, len(lines)))):
             so_far = Protocol(None, tuple(choices))
-            in_packet = so_far.framing is not None
+            in_packet = bool(so_far.framing or so_far.pulse_codes)
             choices.append(_choices(entry, _MOST_VARIANTS // variants(so_far.rest if in_packet else so_far.front)))
-            _check_place(choices[-1], in_packet)
+            _check_place(choices[-1], in_packet, is_first=not index)
+    for index in range(len(Protocol(None, tuple(choices)).front)):
+        with _located(lines, *(borders[index : index + 2] or (0, len(lines)))):
+            _check_stream_layer(choices, index)
     signal = file.signal
     details = (file.source, file.decoder, file.modulations, signal.modulation, signal.symbol_rate)
     return Protocol(file.name or default_name, tuple(choices), *details, text)
@@ -94,15 +103,32 @@ def _choices(entry: dict[str, Any], most: int) -> Choices:
     return {"always": layers, "usually": (*layers, None), "sometimes": (None, *layers)}[options.used]
 
 
-def _check_place(options: Choices, in_packet: bool) -> None:
+def _check_place(options: Choices, in_packet: bool, is_first: bool) -> None:
     layer = next(layer for layer in options if layer)
-    if not in_packet and isinstance(layer, SyncWord | Hdlc):
+    if isinstance(layer, PulseCode) and not is_first:
+        raise ValueError(f"a layer of `type` {layer.parameters['type']!r} has to be the first")
+    if not in_packet and isinstance(layer, SyncWord | Hdlc | PulseCode):
         if None in options:
             raise ValueError("the layer that finds the packets must always be `used`")
     elif any(isinstance(option, SyncWord) for option in options):
-        raise ValueError("a protocol can have only one layer of `type` 'sync word', and none behind HDLC")
+        raise ValueError("a protocol can have only one layer of `type` 'sync word', and none behind HDLC or pulses")
     elif not in_packet and not layer.on_streams:
         raise ValueError(f"a layer of `type` {layer.parameters['type']!r} needs a sync word before it")
+
+
+def _check_stream_layer(choices: Sequence[Choices], index: int) -> None:
+    """Without a sync word or markers before it, a layer finds its start from the data or from the code behind it."""
+    layer, behind = next(filter(None, choices[index])), [*choices, (None,)][index + 1]
+    if not isinstance(layer, UNALIGNED) or any(isinstance(options[0], Markers) for options in choices[:index]):
+        return
+    codes = (Convolutional, BlockCode) if isinstance(layer, BlockInterleaver) else Convolutional
+    if isinstance(layer, AdditiveScrambler):
+        if not layer.register.lags or layer.register.lsb_first:
+            raise ValueError("a scrambler that is not a plain shift register needs a sync word before it")
+    elif layer.kind == "interleaver" and not (len(behind) == 1 and isinstance(behind[0], codes)):
+        raise ValueError("an interleaver needs a sync word before it, or a code right behind it")
+    if any(len(options) > 1 for options in choices[: index + 1]):
+        raise ValueError("up to a layer that finds its own start, none can have `try` or `used`")
 
 
 @contextmanager

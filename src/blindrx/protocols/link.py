@@ -8,7 +8,7 @@ import numpy as np
 from blindrx.arrays import Array, Bits, SoftBits
 from blindrx.coding.convolutional.match import CodeMatch
 from blindrx.coding.layer import Layer
-from blindrx.framing.frame import Frame, Packets
+from blindrx.framing.frame import Field, Frame, Packets, Row
 
 
 @dataclass(frozen=True)
@@ -23,10 +23,12 @@ class FoundLayer:
     """In bits, over all packets. None for a layer that only those behind it can confirm."""
     layer: Layer | None = field(default=None, repr=False)
     """None if a protocol file cannot hold it."""
+    assumed: str | None = None
+    """What an inferred layer takes for granted, because the bits cannot show it."""
 
     @classmethod
-    def of(cls, layer: Layer, evidence: float) -> "FoundLayer":
-        return cls(layer.kind, layer.parameters, layer.label, float(evidence) or None, layer)
+    def of(cls, layer: Layer, evidence: float, assumed: str | None = None) -> "FoundLayer":
+        return cls(layer.kind, layer.parameters, layer.label, float(evidence) or None, layer, assumed)
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
@@ -45,6 +47,14 @@ class Link:
     """Those that passed their check."""
     packets: Packets | None = None
     """Bits aligned on a sync word that no check has passed. Beside frames, only the packets that failed."""
+    rows: tuple[Row, ...] = ()
+    """Of a pulse code, each distinct one once, the commonest first."""
+    fields: tuple[Field, ...] = ()
+    """Of the frames, or else of the packets or rows, where no known protocol defines them."""
+    rtl_433: str | None = None
+    """What rtl_433's option -X needs to give the same rows."""
+    advice: tuple[str, ...] = ()
+    """What would let more be inferred."""
     notes: tuple[str, ...] = ()
     """How the input was read, and what no receiver could know about the bits."""
     undone_bits: Bits | None = None

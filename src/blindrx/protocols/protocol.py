@@ -4,8 +4,9 @@ import math
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 
+from blindrx.coding.block import BlockCode
 from blindrx.coding.convolutional.layer import Convolutional
-from blindrx.coding.interleaving import ConvolutionalInterleaver
+from blindrx.coding.interleaving import BlockInterleaver, ConvolutionalInterleaver
 from blindrx.coding.layer import Layer
 from blindrx.framing.contents import CallSigns, MessageTypes
 from blindrx.framing.hdlc import LONGEST_BITS, Hdlc
@@ -14,10 +15,13 @@ from blindrx.framing.line_codes import Manchester, Nrzi
 from blindrx.framing.markers import Markers
 from blindrx.framing.pages import Pages
 from blindrx.framing.parts import Blocks, Header, InnerLayer, Split
+from blindrx.framing.pulses.codes import AnyPulseCode, PulseCode
+from blindrx.framing.scramblers import AdditiveScrambler, SelfSynchronisingScrambler
 from blindrx.framing.sync_words import SyncWord
 
 AnyLayer = (
     InnerLayer
+    | AnyPulseCode
     | Blocks
     | CallSigns
     | ConvolutionalInterleaver
@@ -34,6 +38,7 @@ AnyLayer = (
     | Split
     | SyncWord
 )
+UNALIGNED = (AdditiveScrambler, BlockCode, BlockInterleaver, ConvolutionalInterleaver)
 Choices = tuple[Layer | None, ...]
 """What may stand in one place of the stack, the likeliest first. None is no layer."""
 Stack = tuple[Layer, ...]
@@ -65,7 +70,7 @@ class Protocol:
     @cached_property
     def front(self) -> tuple[Choices, ...]:
         """The layers of the whole stream, up to the one that cuts it into packets."""
-        cuts = (i for i, options in enumerate(self.choices) if isinstance(options[0], SyncWord | Hdlc))
+        cuts = (i for i, options in enumerate(self.choices) if isinstance(options[0], SyncWord | Hdlc | PulseCode))
         return self.choices[: next(cuts, len(self.choices)) + 1]
 
     @cached_property
@@ -76,6 +81,23 @@ class Protocol:
     def framing(self) -> SyncWord | Hdlc | None:
         last = self.front[-1][0] if self.front else None
         return last if isinstance(last, SyncWord | Hdlc) else None
+
+    @cached_property
+    def unaligned(self) -> int | None:
+        """The place of the first layer of the stream that has to find its own start, from the data or a code."""
+        for index, options in enumerate(self.front):
+            behind = self.choices[index + 1][0] if index + 1 < len(self.choices) else None
+            if isinstance(options[0], Markers):
+                break
+            hides_code = isinstance(options[0], SelfSynchronisingScrambler) and isinstance(behind, Convolutional)
+            if hides_code or isinstance(options[0], UNALIGNED):
+                return index
+        return None
+
+    @property
+    def pulse_codes(self) -> tuple[PulseCode, ...]:
+        """Those that it may begin with. They cut a train of pulses into packets, in place of any other framing."""
+        return tuple(layer for options in self.choices[:1] for layer in options if isinstance(layer, PulseCode))
 
     @cached_property
     def has_checks(self) -> bool:

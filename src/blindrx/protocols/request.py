@@ -19,6 +19,8 @@ class Request:
     """None is the table of standards."""
     effort: int
     systematic: int | None
+    inference: int = 0
+    """The effort with which layers that are in no table are looked for."""
 
     @classmethod
     def of(
@@ -29,10 +31,14 @@ class Request:
         protocols = table() if protocol is None else protocols_called(protocol) if given else ()
         if code is not None:
             codes = [] if code == "none" else [ConvolutionalCode.parse(code) if isinstance(code, str) else code]
-            return cls(protocols, given, codes, 0, systematic)
+            return cls(protocols, given, codes, 0, systematic, effort * (not given))
         if not given:
-            return cls(protocols, given, None, effort, systematic)
+            return cls(protocols, given, None, effort, systematic, effort)
+        return cls.only(protocols, systematic)
+
+    @classmethod
+    def only(cls, protocols: tuple[Protocol, ...], systematic: int | None = None) -> "Request":
         layers = [layer for one in protocols for layer in one.stream_codes]
         if systematic is None and layers and layers[0].systematic:
             systematic = layers[0].systematic - 1
-        return cls(protocols, given, [layer.encoder for layer in layers], 0, systematic)
+        return cls(protocols, True, [layer.encoder for layer in layers], 0, systematic)

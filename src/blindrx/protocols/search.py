@@ -115,7 +115,7 @@ class _Block:
             costs: dict[SyncWord, float] = {}
             for stream in self._through(stack[:-1]):
                 guesses = [replace(p, origin=n) for n, p in enumerate(packets_behind_preambles(layer, stream))]
-                for _, results in _descend(protocol.rest, guesses):
+                for _, results in descend(protocol.rest, guesses):
                     for guess in (guesses[int(result.origin)] for result in results if result.check_evidence > 0):
                         costs.setdefault(guessed_word(layer, guess), -guess.check_evidence)
             yield from (((*stack[:-1], word), cost, len(word.pattern)) for word, cost in costs.items())
@@ -132,7 +132,7 @@ class _Block:
         """Each stack that passes on some packet, with all that it makes of them."""
         if not protocol.has_checks:
             if self._given or sum(packet.exact_sync for packet in packets) > 1:
-                yield from _descend(protocol.rest, packets)
+                yield from descend(protocol.rest, packets)
             return
         count = variants(protocol.rest)
         budget, used, explained = float(max(_PROBED_STACKS // count, _FEWEST_PROBES)), set[Stack](), set[float]()
@@ -157,12 +157,12 @@ class _Block:
 
 def _best_stacks(choices: tuple[Choices, ...], probe: Packet, given: bool) -> list[Stack]:
     floor = -np.inf if given else _WEAKEST_PROBE
-    scores = {stack: max(p.check_evidence for p in results) for stack, results in _descend(choices, [probe], floor)}
+    scores = {stack: max(p.check_evidence for p in results) for stack, results in descend(choices, [probe], floor)}
     least = max(max(scores.values(), default=0) - _CLOSE_EVIDENCE, FOR_ONE_FRAME / 2)
     return [stack for stack, score in scores.items() if score > least]
 
 
-def _descend(
+def descend(
     choices: tuple[Choices, ...], packets: list[Packet], floor: float = -np.inf, stack: Stack = ()
 ) -> Iterator[tuple[Stack, list[Packet]]]:
     """Every stack that some packet gets through. A packet is dropped once its headers put it below `floor`."""
@@ -173,9 +173,9 @@ def _descend(
         return
     for layer in choices[0]:
         if layer is None:
-            yield from _descend(choices[1:], packets, floor, stack)
+            yield from descend(choices[1:], packets, floor, stack)
         else:
-            yield from _descend(choices[1:], layer.undo(packets), floor, (*stack, layer))
+            yield from descend(choices[1:], layer.undo(packets), floor, (*stack, layer))
 
 
 def _is_clear(packet: Packet) -> bool:

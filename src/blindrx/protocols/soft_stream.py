@@ -37,8 +37,8 @@ class SoftStream:
     modulation: str | None = None
 
     @classmethod
-    def of(cls, soft_bits: SoftBits) -> "SoftStream":
-        return cls(lambda _, start, stop: soft_bits[start:stop], (0, len(soft_bits)))
+    def of(cls, soft_bits: SoftBits, edges: tuple[int, ...] = ()) -> "SoftStream":
+        return cls(lambda _, start, stop: soft_bits[start:stop], edges or (0, len(soft_bits)))
 
     @property
     def bit_edges(self) -> list[int]:

@@ -1,7 +1,7 @@
 """A recording that is read in blocks, wherever its samples are."""
 
 from bisect import bisect
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime
 from functools import cached_property, partial
@@ -58,6 +58,10 @@ class Recording:
             self, source=partial(_later, self.source, start), length=stop - start, captures=(), plain_file=None
         )
 
+    def without(self, spans: Sequence[tuple[int, int]]) -> "Recording":
+        """With silence in these ranges of samples."""
+        return replace(self, source=partial(_silenced, self.source, spans), plain_file=None)
+
     @cached_property
     def stretches(self) -> tuple[Stretch, ...]:
         first = Capture(0, self.sample_rate, self.center_frequency, self.start_time)
@@ -70,6 +74,13 @@ class Recording:
 
 def _later(source: Reader, offset: int, start: int, stop: int) -> Array:
     return source(offset + start, offset + stop)
+
+
+def _silenced(source: Reader, spans: Sequence[tuple[int, int]], start: int, stop: int) -> Array:
+    samples = np.array(source(start, stop))
+    for first, last in spans:
+        samples[max(first - start, 0) : max(last - start, 0)] = 0
+    return samples
 
 
 def from_channels(

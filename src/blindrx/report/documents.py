@@ -45,13 +45,17 @@ def link_document(link: Link, code_class: StreamClass | None) -> Document:
     return {
         "protocol": link.protocol,
         "layers": [
-            {name: getattr(layer, name) for name in ("kind", "parameters", "description", "evidence")}
+            {name: getattr(layer, name) for name in ("kind", "parameters", "description", "evidence", "assumed")}
             for layer in link.layers
         ],
         "code": link.code and _match(link.code),
         "code_class": code_class and {**asdict(code_class), "rate": code_class.rate and str(code_class.rate)},
         "frames": [{**vars(frame), "data": frame.data.hex(), "doubts": list(frame.doubts)} for frame in link.frames],
         "unchecked_packets": packets and {**vars(packets), "packets": [packet.hex() for packet in packets.packets]},
+        "rows": [{**vars(row), "hex": row.hex} for row in link.rows],
+        "fields": [vars(field) for field in link.fields],
+        "rtl_433": link.rtl_433,
+        "advice": list(link.advice),
         "payload_bits": None
         if payload is None
         else {"count": link.payload_length, "hex": np.packbits(payload).tobytes().hex()},

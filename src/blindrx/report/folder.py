@@ -34,7 +34,7 @@ def write_analysis(out: Destination, document: Document, analysis: Analysis, *, 
     for number, signal in enumerate(analysis.signals, 1):
         if signal.symbols is not None and signal.soft_bits is not None:
             # A rate per sample would be wrong for the next recording, and an unknown modulation is no hint.
-            rate = signal.symbol_rate if analysis.sample_rate else None
+            rate = signal.symbol_rate if analysis.sample_rate and not signal.rows else None
             own = _link_files(signal, [burst.bit_start for burst in signal.bursts], signal.modulation, rate)
             own = {"symbols.cf32": [signal.symbols], "soft.f32": [signal.soft_bits], **own}
             contents |= {f"signal-{number}.{name}": parts for name, parts in own.items()}
@@ -79,6 +79,8 @@ def _link_files(link: Link, starts: Sequence[int], modulation: str, symbol_rate:
         files["bits.txt"] = _lines_of_bits(link.soft_bits, starts)
     if link.undone_bits is not None:
         files["payload.bin"] = [np.packbits(link.undone_bits)]
+    if link.rows:
+        files["rows.txt"] = [f"{row.bits}\n".encode() for row in link.rows]
     if link.frames:
         files["frames.kiss"] = [kiss(frame.data for frame in link.frames)]
     return files

@@ -36,7 +36,9 @@ def panels(signal: Signal) -> dict[str, Any]:
     found: dict[str, Any] = {}
     if displays is not None:
         found["Spectrum"] = _draw_spectrum
-        if signal.symbols is not None:
+        if displays.widths is not None:
+            found["Pulse and gap widths"] = _draw_widths
+        elif signal.symbols is not None:
             found["Constellation" if displays.eye is None else "Eye diagram"] = _draw_symbols
         if displays.track is not None:
             found["Carrier"] = _draw_track
@@ -120,6 +122,17 @@ def _draw_symbols(axes: Axes, signal: Signal, _: bool) -> None:
     traces = np.lib.stride_tricks.sliding_window_view(fine, 25)[48:-48:12]
     axes.plot(np.linspace(-1, 1, 25), traces.T, color=_INK, lw=0.5, alpha=0.2)
     axes.set(xlim=(-1, 1), ylim=(-2, 2), xlabel="Symbols")
+
+
+def _draw_widths(axes: Axes, signal: Signal, in_hertz: bool) -> None:
+    assert signal.displays is not None
+    assert signal.displays.widths is not None
+    pulses, gaps = (own[(own > 0) & (own < np.inf)] / (1 if in_hertz else 1e6) for own in signal.displays.widths.T)
+    bins = np.geomspace(0.7 * min(pulses.min(), gaps.min()), 1.4 * max(pulses.max(), gaps.max()), 80).tolist()
+    axes.hist([pulses, gaps], bins, stacked=True, color=[_INK, _BOX], label=["Pulses", "Gaps"])
+    axes.set(xscale="log", xlabel="Microseconds" if in_hertz else "Samples", ylabel="Count")
+    axes.tick_params(axis="x", which="minor", labelbottom=False)
+    axes.legend()
 
 
 def _draw_track(axes: Axes, signal: Signal, in_hertz: bool) -> None:

@@ -40,8 +40,11 @@ def verdict(signal: Signal, in_hertz: bool, searched_codes: bool) -> Verdict:
     else:
         result.ambiguous.insert(0, f"{signal.modulation}{rate} explains the signal best, but not by much.")
         result.next_steps.append("Record for longer or with a stronger signal, or try a runner-up with --modulation.")
-    if signal.soft_bits is not None and searched_codes and (signal.code or not signal.protocol):
+    is_explained = bool(signal.protocol or signal.rows) or signal.undone_bits is not None
+    if signal.soft_bits is not None and searched_codes and (signal.code or not is_explained):
         _about_code(signal, result)
+    if signal.rows:
+        result.sure.append(f"Its pulses follow a line code: {signal.layers[0].description}.")
     if signal.protocol and (signal.frames or signal.packets):
         result.sure.append(f"Its protocol is {signal.protocol}, by its {'checks' if signal.frames else 'sync word'}.")
     if signal.frames:
@@ -52,7 +55,11 @@ def verdict(signal: Signal, in_hertz: bool, searched_codes: bool) -> Verdict:
         if doubtful:
             result.ambiguous.insert(0, f"{doubtful:,} of its frames passed a check that does not settle their bytes.")
         result.next_steps = ["Open the KISS file in a satellite or packet-radio tool."]
-    if signal.frames or signal.packets:
+    result.ambiguous += [f"Assumed for the {layer.kind}: {layer.assumed}" for layer in signal.layers if layer.assumed]
+    result.next_steps += signal.advice
+    if signal.rtl_433:
+        result.next_steps.append(f"To receive it live, run rtl_433 -X '{signal.rtl_433}'.")
+    if signal.frames or signal.packets or is_explained:
         result.next_steps.append("For the next recording, pass the protocol file beside this report to --protocol.")
     if signal.audio is not None:
         result.next_steps.append("Listen to the WAV file beside this report.")

@@ -8,11 +8,12 @@ from blindrx.coding.convolutional.classifier.stream import StreamClass
 from blindrx.coding.convolutional.code import ConvolutionalCode
 from blindrx.coding.convolutional.match import CodeMatch
 from blindrx.coding.convolutional.parity_code import ParityCode
-from blindrx.framing.frame import Frame, Packets
+from blindrx.framing.frame import Field, Frame, Packets
 from blindrx.protocols.link import Link
 from blindrx.results import Analysis, Signal
 
 Row = tuple[str, str]
+_MOST_ROWS, _MOST_ROW_BITS = 12, 256
 
 
 def figure(value: float) -> str:
@@ -56,14 +57,14 @@ def signal_rows(signal: Signal, analysis: Analysis) -> Iterator[Row]:
     yield "Time", f"{' to '.join(times)} {second}{bursts}"
     if signal.soft_bits is not None:
         yield "Channel bits", f"{len(signal.soft_bits):,}"
-        yield from link_rows(signal, signal.code_class, analysis.codes_searched)
+        yield from link_rows(signal, signal.code_class, analysis.codes_searched, analysis.layers_searched)
 
 
-def link_rows(link: Link, code_class: StreamClass | None, searched: str | None) -> Iterator[Row]:
+def link_rows(link: Link, code_class: StreamClass | None, searched: str | None, inferred: str | None) -> Iterator[Row]:
     """A protocol whose frames pass has settled the question of a code."""
     if link.code is not None:
         yield from _match_rows(link.code)
-    elif not link.frames:
+    elif not link.frames and not link.rows and not any(layer.kind.endswith(" code") for layer in link.layers):
         yield "Code", f"none found. Searched: {searched}." if searched else "not searched for."
     if code_class is not None:
         answers = [
@@ -76,7 +77,27 @@ def link_rows(link: Link, code_class: StreamClass | None, searched: str | None) 
         yield "Protocol", link.protocol
     if link.layers:
         yield "Layers", " > ".join(layer.description for layer in link.layers)
+    yield from (("Assumed", f"{layer.description}: {layer.assumed}") for layer in link.layers if layer.assumed)
     yield from _frame_rows(link.frames, link.packets)
+    for row in link.rows[:_MOST_ROWS]:
+        bits = " ".join(row.bits[start : start + 8] for start in range(0, min(len(row.bits), _MOST_ROW_BITS), 8))
+        more = " ..." * (len(row.bits) > _MOST_ROW_BITS)
+        yield "Row", f"{row.hex}, {len(row.bits):,} bits, {row.count:,} time{'s' * (row.count > 1)}: {bits}{more}"
+    if len(link.rows) > _MOST_ROWS:
+        yield "Rows", f"{len(link.rows) - _MOST_ROWS:,} more, which --json and --out give"
+    if link.fields:
+        yield "Fields", _some([describe_field(field) for field in link.fields], 8)
+    if link.rtl_433:
+        yield "rtl_433", f"-X '{link.rtl_433}'"
+    if inferred and not (link.frames or link.protocol or link.rows or link.undone_bits is not None):
+        yield "Other layers", f"none found. Searched: {inferred}."
+    yield from (("Would help", advice) for advice in link.advice)
+
+
+def describe_field(field: Field) -> str:
+    where = f"byte {field.start}" if field.size == 1 else f"bytes {field.start} to {field.start + field.size - 1}"
+    detail = field.detail[:16] + "..." if field.kind == "fixed" and field.size > 8 else field.detail
+    return f"{'at the end' if field.start < 0 else where} {field.kind}, {detail}"
 
 
 def _frame_rows(frames: Sequence[Frame], packets: Packets | None) -> Iterator[Row]:

@@ -18,6 +18,11 @@ def shifted(samples: Array, offset: float, drift: float = 0.0, phase: float = 0.
     return np.asarray(samples * phasor(phase + n * (offset + drift / 2 * n)), np.complex64)
 
 
+def clipped(samples: Array, level: float) -> Samples:
+    """As by a converter, which limits I and Q each on its own."""
+    return np.clip(samples.astype(np.complex64).view(np.float32), -level, level).view(np.complex64)
+
+
 def echoed(samples: Array, delay: int, gain: complex) -> Samples:
     """Multipath: the signal plus one copy, `delay` samples later. The first `delay` samples are dropped."""
     return np.asarray(samples[delay:] + np.complex64(gain) * samples[:-delay])

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from blindrx.arrays import Bits
-from blindrx.coding.layer import DoesNotFit, Message, apply_all
+from blindrx.coding.layer import DoesNotFit, Message, Packet, apply_all, filler, signs, undo_all
 from blindrx.errors import InputError
 from blindrx.framing.parts import Split
 from blindrx.framing.sync_words import SyncWord
@@ -29,7 +29,7 @@ def transmit(protocol: Protocol, data_bits: int, rng: np.random.Generator) -> Tr
     stack = protocol.usual
     if protocol.framing is None:
         data = Message(rng.integers(2, size=data_bits, dtype=np.uint8))
-        return Transmission(apply_all(stack, [data])[0].bits, ())
+        return Transmission(_as_stream(stack, data), ())
     cut = stack.index(protocol.framing)
     size, group = _frame_size(stack[cut:], protocol.name), _frames_per_packet(stack)
     frames, messages = [], []
@@ -41,7 +41,27 @@ def transmit(protocol: Protocol, data_bits: int, rng: np.random.Generator) -> Tr
         frames.append(np.packbits(np.concatenate([first.prefix, bits])).tobytes())
         messages.append(Message(bits))
     stream = Message(np.concatenate([packet.bits for packet in apply_all(stack[cut:], messages)]))
-    return Transmission(apply_all(stack[:cut], [stream])[0].bits, tuple(frames) if protocol.has_checks else ())
+    return Transmission(_as_stream(stack[:cut], stream), tuple(frames) if protocol.has_checks else ())
+
+
+def transmit_row(protocol: Protocol, data_bits: int, rng: np.random.Generator) -> Transmission:
+    """What follows a pulse code: so many bits, or else the nearest number that fits the other layers."""
+    for size in sorted(range(1, 8 * _USUAL_BYTES + data_bits), key=lambda size: abs(size - data_bits)):
+        bits = rng.integers(2, size=size, dtype=np.uint8)
+        with suppress(DoesNotFit):
+            (sent,) = apply_all(protocol.usual[1:], [Message(bits)])
+            # A length that is filled up would hide the check.
+            if len(undo_all(protocol.usual[1:], [Packet(signs(sent.bits), extent="known")])) == 1:
+                frame = np.packbits(np.concatenate([sent.prefix, bits])).tobytes()
+                return Transmission(sent.bits, (frame,) * protocol.has_checks)
+    raise InputError(f"no row fits all the layers of the protocol {protocol.name}")
+
+
+def _as_stream(stack: Stack, message: Message) -> Bits:
+    """Fill completes the last block of each layer."""
+    for layer in reversed(stack):
+        (message,) = layer.apply([Message(np.append(message.bits, filler(-len(message.bits) % layer.block_bits)))])
+    return message.bits
 
 
 def _frames_per_packet(stack: Stack) -> int:

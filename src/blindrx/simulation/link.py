@@ -12,9 +12,10 @@ from blindrx.dsp.filters import Waveform, flat_top
 from blindrx.errors import InputError
 from blindrx.modulation.table import PI4
 from blindrx.protocols.protocol import Protocol
-from blindrx.simulation.channel import shifted, white_noise
+from blindrx.simulation.channel import clipped, shifted, white_noise
 from blindrx.simulation.digital import FREQUENCY_KEYED, Modulator
-from blindrx.simulation.frames import transmit
+from blindrx.simulation.frames import transmit, transmit_row
+from blindrx.simulation.pulses import keyed, pulse_edges
 from blindrx.sync.rates import discriminate
 
 MOST_SAMPLES = 2**26
@@ -44,6 +45,12 @@ class Link:
     """"iq", or mono audio: "ssb" with the signal at `offset_hz`, or "fm" from a discriminator."""
     protocol: Protocol | None = None
     """With one, a burst's data is its frames as that protocol sends them."""
+    repeats: int = 4
+    """Of each row, if the protocol has a pulse code. Each burst is then one row."""
+    jitter: float = 0.0
+    """RMS error of each edge of such pulses, as a share of the shortest."""
+    clipping_db: float | None = None
+    """By how much the signal's peak exceeds the converter's range."""
 
     def __post_init__(self) -> None:
         for item in fields(self):
@@ -51,12 +58,22 @@ class Link:
                 raise InputError(f"{item.name} must be finite, not {value}")
         if min(self.data_bits, self.bursts, self.actual_symbol_rate) <= 0 or self.gap < 0:
             raise InputError("data bits, bursts and the symbol rate must be positive, and the gap not negative")
+        if self.repeats < 1 or not 0 <= self.jitter <= 1 or abs(self.clipping_db or 0) > 100:
+            raise InputError("repeats must be positive, the jitter from 0 to 1, and the clipping within 100 dB")
+        if (
+            self.protocol
+            and self.protocol.pulse_codes
+            and (self.code or self.modulator.modulation not in ("OOK", "2FSK"))
+        ):
+            raise InputError("pulses are sent as OOK or 2FSK, and without a convolutional code")
         if self.sample_rate < 2 * self.symbol_rate:
             raise InputError(f"sample rate {self.sample_rate:g} is below two samples per symbol")
         if abs(self.offset_hz) >= self.sample_rate / 2:
             raise InputError(f"offset {self.offset_hz:g} Hz lies outside a recording at {self.sample_rate:g} Hz")
         if self.output not in OUTPUTS:
             raise InputError(f"unknown output {self.output!r}; choose from {', '.join(OUTPUTS)}")
+        if self.clipping_db is not None and self.output != "iq":
+            raise InputError("only IQ can be clipped")
         if self.output == "ssb" and self.offset_hz < self.symbol_rate / 2:
             raise InputError("SSB audio needs an offset of at least half the symbol rate, to lie above 0 Hz")
         if self.output == "fm" and self.modulator.modulation not in FREQUENCY_KEYED:
@@ -103,14 +120,15 @@ def simulate(link: Link, rng: np.random.Generator) -> Simulation:
     rate, step = link.sample_rate, link.actual_symbol_rate / link.sample_rate
     if link.data_bits * link.bursts > MOST_SAMPLES:
         raise InputError(f"the recording would have more samples than the limit of {MOST_SAMPLES:,}")
+    if link.protocol and link.protocol.pulse_codes:
+        return _pulsed(link, link.protocol, rng)
     data, frames = _data(link, rng)
     symbol_count = data.shape[1] / (link.code.rate if link.code else 1) / link.modulator.bits_per_symbol
     # Room for the pulses' tails on both sides of each burst.
     tail = min(12 / step, link.gap * rate / 2)
     stride = (symbol_count + 2) / step + link.gap * rate
     length = int(link.bursts * stride + link.gap * rate)
-    if length > MOST_SAMPLES:
-        raise InputError(f"the recording would have {length:,} samples, beyond the limit of {MOST_SAMPLES:,}")
+    _check_length(length)
     channel_bits = link.code.encode(data) if link.code else data
     samples, bursts = np.zeros(length, np.complex64), []
     for index, bits in enumerate(channel_bits):
@@ -119,9 +137,37 @@ def simulate(link: Link, rng: np.random.Generator) -> Simulation:
         n = np.arange(int(start - tail), min(int(start + len(symbols) / step + tail) + 1, length))
         samples[n] += link.modulator.waveform(symbols, (n - start) * step - 0.5) * np.exp(2j * np.pi * rng.random())
         bursts.append((start / rate, len(symbols) / link.actual_symbol_rate))
+    return Simulation(link, _received(samples, link, rng), data, channel_bits, tuple(bursts), frames)
+
+
+def _pulsed(link: Link, protocol: Protocol, rng: np.random.Generator) -> Simulation:
+    rate, code = link.sample_rate, protocol.pulse_codes[0]
+    _check_length(round(link.bursts * link.repeats * link.data_bits * rate / link.symbol_rate))
+    sent = [transmit_row(protocol, link.data_bits, rng) for _ in range(link.bursts)]
+    scale = rate / 1e6 * link.symbol_rate / link.actual_symbol_rate
+    trains = [scale * pulse_edges(code, row.bits, link.repeats, link.jitter, rng) for row in sent]
+    sizes, pause = [int(train.max()) + 2 for train in trains], round(link.gap * rate)
+    _check_length(sum(sizes) + pause * (link.bursts + 1))
+    spacing = link.modulator.tone_spacing * link.symbol_rate / rate * (link.modulator.modulation != "OOK")
+    parts = [np.pad(keyed(train, size, spacing), (pause, 0)) for train, size in zip(trains, sizes, strict=True)]
+    ends = np.cumsum([len(part) for part in parts]).tolist()
+    bursts = tuple(((end - size) / rate, size / rate) for end, size in zip(ends, sizes, strict=True))
+    samples, rows = np.pad(np.concatenate(parts), (0, pause)), np.stack([row.bits for row in sent])
+    return Simulation(link, _received(samples, link, rng), rows, rows, bursts, tuple(row.frames for row in sent))
+
+
+def _check_length(length: int) -> None:
+    if length > MOST_SAMPLES:
+        raise InputError(f"the recording would have {length:,} samples, beyond the limit of {MOST_SAMPLES:,}")
+
+
+def _received(samples: Array, link: Link, rng: np.random.Generator) -> Array:
+    rate = link.sample_rate
     samples = shifted(samples, link.offset_hz / rate, link.drift_hz_per_s / rate**2)
-    noise = white_noise(length, 10 ** (-link.esn0_db / 10) / step, rng)
-    return Simulation(link, _recorded(samples, noise, link), data, channel_bits, tuple(bursts), frames)
+    noise = white_noise(len(samples), 10 ** (-link.esn0_db / 10) / (link.actual_symbol_rate / rate), rng)
+    if link.clipping_db is not None:
+        return clipped(samples + noise, float(np.abs(samples).max()) * 10 ** (-link.clipping_db / 20))
+    return _recorded(samples, noise, link)
 
 
 def _data(link: Link, rng: np.random.Generator) -> tuple[Bits, tuple[tuple[bytes, ...], ...]]:

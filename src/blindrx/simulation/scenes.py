@@ -10,7 +10,7 @@ from blindrx.dsp.filters import Waveform, flat_top, phasor, power, smooth, unit_
 from blindrx.modulation.table import ANALOGUE
 from blindrx.simulation import foreign
 from blindrx.simulation.analogue import modulate_audio, ofdm, speech
-from blindrx.simulation.channel import band_limited, shifted, wandering, white_noise
+from blindrx.simulation.channel import band_limited, clipped, shifted, wandering, white_noise
 from blindrx.simulation.digital import DIGITAL, FREQUENCY_KEYED, Modulator
 from blindrx.sync.rates import discriminate
 
@@ -164,7 +164,7 @@ def _received(
         )
     if center is None and rng.random() < 0.14:
         level = _between(rng, 0.15, 1.5)
-        samples = np.clip(samples.astype(np.complex64).view(np.float32), -level, level).view(np.complex64)
+        samples = clipped(samples, level)
     if center is None and rng.random() < 0.15:
         samples = band_limited(samples, min(abs(offset) + width * rng.uniform(0.5, 1.5) + abs(drift), 0.48), 0.02)
     return samples.astype(np.complex64), carrier

@@ -16,6 +16,16 @@ _LOG_OF_ZERO = 512
 _NO_ERASURES = np.zeros(0, np.int64)
 
 
+def field_powers(field: int) -> list[int]:
+    """All the powers of x modulo a primitive polynomial."""
+    powers = [1]
+    while len(powers) < 2 ** (field.bit_length() - 1) - 1:
+        powers.append(min(powers[-1] << 1, powers[-1] << 1 ^ field))
+    if len({*powers} - {0}) < len(powers) or not field & 1:
+        raise ValueError(f"the `field` polynomial {field:#x} is not primitive")
+    return powers
+
+
 class Codec:
     """The code whose roots are alpha^(step·(first_root + i)) for i below `parity`, with alpha = x modulo `field`.
 
@@ -29,11 +39,7 @@ class Codec:
         self.width = field.bit_length() - 1
         self.longest = order = (1 << self.width) - 1
         self.parity, self._first = parity, first_root % order
-        powers = [1]
-        while len(powers) < order:
-            powers.append(min(powers[-1] << 1, powers[-1] << 1 ^ field))
-        if len({*powers} - {0}) < order or not field & 1:
-            raise ValueError(f"the `field` polynomial {field:#x} is not primitive")
+        powers = field_powers(field)
         if math.gcd(step, order) != 1 or parity >= order:
             raise ValueError(f"the `step` must share no factor with {order}, and the `parity` must be less than that")
         # Logarithms are to the base alpha^step, which makes the roots consecutive powers.

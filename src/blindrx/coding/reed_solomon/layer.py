@@ -18,7 +18,7 @@ _DUAL = np.bitwise_xor.reduce(
     rows(unpacked(np.arange(256), 8), 8) * np.frombuffer(bytes.fromhex("8defec86fa99af7b"), np.uint8), axis=1
 )
 """CCSDS 131.0-B's matrix from the conventional basis to Berlekamp's, for the bits from the highest down."""
-_FROM_DUAL = np.argsort(_DUAL).astype(np.uint8)
+FROM_DUAL = np.argsort(_DUAL).astype(np.uint8)
 _ERASED_SHARES = (1 / 8, 1 / 4, 3 / 8)
 """Of the parity symbols, spent on the least reliable symbols of a word that failed."""
 _LEAST_EVIDENCE_WITH_ERASURES = 28
@@ -210,7 +210,7 @@ class ReedSolomon(Layer, frozen=True, tag="Reed-Solomon", omit_defaults=False):
 
     def _symbols(self, bits: Array) -> Array:
         symbols = rows(packed(bits, self._codec.width).astype(np.uint8, copy=False), self.depth)
-        return _FROM_DUAL[symbols] if self.basis == "dual" else symbols
+        return FROM_DUAL[symbols] if self.basis == "dual" else symbols
 
     def _bits(self, symbols: Array) -> Bits:
         return unpacked(_DUAL[symbols] if self.basis == "dual" else symbols, self._codec.width)

@@ -73,7 +73,7 @@ def describe_search(codes: Sequence[ConvolutionalCode] | None, effort: int) -> s
         return listed or None
     return (
         f"{listed}, any rate 1/2 to 1/{MOST_OUTPUTS} code up to K=16, and other parity checks of up to 62 bits "
-        f"with a period up to {_PERIODS[-1]}; an interleaved code shows only in a known protocol"
+        f"with a period up to {_PERIODS[-1]}"
     )
 
 

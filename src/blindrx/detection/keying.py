@@ -1,0 +1,47 @@
+"""What a keyed transmitter does to the rest of a recording: splatter, and the harmonics and images of clipping."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from blindrx.arrays import Array
+from blindrx.detection.band import Band
+from blindrx.dsp.spectrum import mean_spectrum, window_within
+from blindrx.recording.recording import Recording
+
+_IN_STEP = 1.6
+"""A band's power changes by this factor with the keying. Noise in 30 windows stays below it."""
+_CLIPPED_SHARE = 0.02
+
+
+@dataclass(frozen=True, eq=False)
+class Keying:
+    """The whole recording's spectrum while a transmitter is on, and while it is off."""
+
+    on: Array
+    off: Array
+    is_clipped: bool
+
+    @classmethod
+    def of(cls, recording: Recording, scale: float, on: Array, off: Array) -> "Keying":
+        """`on` and `off` are spans of samples."""
+        size = window_within(on, off)
+
+        def read(start: int, stop: int) -> Array:
+            return np.asarray(recording.read(start, stop) * np.float32(scale))
+
+        start, stop = on[np.diff(on).argmax()].astype(int).tolist()
+        values = read(start, min(stop, start + 2**12)).view(np.float32)
+        is_clipped = max(np.mean(values == values.max()), np.mean(values == values.min())) > _CLIPPED_SHARE
+        return cls(mean_spectrum(read, on, size), mean_spectrum(read, off, size), bool(is_clipped))
+
+    @property
+    def adds_power(self) -> bool:
+        """Clipping pushes all else down during a pulse, which keys a steady carrier the other way round."""
+        return bool(self.on.sum() > self.off.sum())
+
+    def changes(self, band: Band) -> bool:
+        size = len(self.on)
+        bins = np.arange(round((band.low + 0.5) * size), round((band.high + 0.5) * size) + 1) % size
+        on, off = self.on[bins].sum(), self.off[bins].sum()
+        return bool(max(on, off) > _IN_STEP * min(on, off))

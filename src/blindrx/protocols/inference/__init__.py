@@ -1,0 +1,1 @@
+"""Working out layers that are in no table, from the bits alone."""
