@@ -90,13 +90,16 @@ def analyze(
                 Baseband(part, stretch.rate, scale, None, dc_offset(part, scale)), bands[:MOST_BANDS], pipeline
             )
             has_spurs |= passed
-            signals += (signal.moved(stretch.time_of(first), stretch.shift) for signal in found)
+            for signal in found:
+                # The two edges of a sampled spectrum meet.
+                turns = 0 if part.is_real else round(signal.frequency / stretch.rate)
+                signals.append(signal.moved(stretch.time_of(first), stretch.shift - turns * stretch.rate))
     signals.sort(key=lambda signal: (signal.modulation == "CW") if signal.symbols is None else -len(signal.symbols))
     if crowded:
         note = f"Only the {MOST_BANDS} strongest bands were analysed. Pass --frequency for any other."
         whole = replace(whole, notes=(*whole.notes, note))
     if has_spurs:
-        note = "Steady carriers beside the pulses were not analysed. Pass --frequency for one."
+        note = "Carriers and fragments beside the pulses are not listed. Pass --frequency for one."
         whole = replace(whole, notes=(*whole.notes, note))
     searched = describe_search(request.codes, request.effort), describe_inference(request.inference)
     return Analysis(tuple(signals), whole, *searched)

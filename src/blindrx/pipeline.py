@@ -5,7 +5,6 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from blindrx.detection.baseband import Baseband
-from blindrx.devices import Transmission, transmissions
 from blindrx.hints import Hints
 from blindrx.protocols.chain import decode_link
 from blindrx.protocols.link import Link
@@ -16,6 +15,7 @@ from blindrx.recognition.receiver import Receiver
 from blindrx.recognition.thresholds import LEAST_RIVAL
 from blindrx.results import Signal
 from blindrx.signals import bursts_left, keyed_signal, soft_stream, unkeyed_signal
+from blindrx.transmissions import Transmission, transmissions
 
 
 @dataclass(frozen=True)

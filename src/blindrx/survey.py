@@ -8,39 +8,60 @@ import numpy as np
 from blindrx.detection.band import Band
 from blindrx.detection.bands import MOST_BANDS, find_bands
 from blindrx.detection.baseband import Baseband
-from blindrx.devices import Transmission, device_signals
+from blindrx.devices import device_signals
 from blindrx.pipeline import Pipeline
 from blindrx.results import Signal
+from blindrx.transmissions import Transmission
 
 _MARGIN = 3
 """Around a transmission, in its shortest elements."""
 _STEADY_SHARE = 0.6
+_SURE = 0.8
 _CARRIER_WIDTH = 0.01
 """Of the sample rate. No wider band is taken for a bare carrier."""
 
 
 def survey(whole: Baseband, bands: Sequence[Band], pipeline: Pipeline) -> tuple[list[Signal], bool]:
-    """With whether steady carriers were passed over beside a device."""
-    signals: list[Signal] = []
+    """With whether carriers or fragments were passed over beside a device."""
+    heard: dict[Band, list[Signal]] = {}
     sent: list[Transmission] = []
-    waiting, done, passed = [replace(whole, band=band) for band in bands], list[Band](), False
+    waiting, passed = [replace(whole, band=band) for band in bands], False
     for _ in range(2 * MOST_BANDS):
         if not waiting:
             break
         pulses, found = pipeline.read(baseband := waiting.pop(0))
-        sent, signals, done = sent + pulses, signals + found, done + _bands([baseband]) * (not pulses)
-        if pulses and pipeline.hints.frequency is None and pipeline.hints.bandwidth is None:
-            spans = _spans(sent, whole.sample_rate)
-            waiting = [other for other in waiting if other.band and not _is_made_by(other.band, pulses)]
-            left = _unknown(find_bands(whole.recording, whole.scale, spans), [*done, *_bands(waiting)])
-            waiting += (replace(whole, recording=whole.recording.without(spans), band=band) for band in left)
-            spurs = [band for band in _bands(waiting) if _is_spur(band, sent, whole.recording.length - _total(spans))]
-            waiting, passed = [other for other in waiting if other.band not in spurs], passed or bool(spurs)
+        assert baseband.band is not None
+        if both := _with_other_tone(baseband.band, pulses):
+            heard = {band: heard[band] for band in _unknown([*heard], [both])}
+            waiting = [replace(baseband, band=both), *(one for one in waiting if _unknown(_bands([one]), [both]))]
+        elif not pulses:
+            heard[baseband.band] = found
+        else:
+            sent += pulses
+            heard = {band: found for band, found in heard.items() if not _is_made_by(band, pulses)}
+            if pipeline.hints.frequency is None and pipeline.hints.bandwidth is None:
+                waiting = [other for other in waiting if other.band and not _is_made_by(other.band, pulses)]
+                spans = _spans(sent, whole.sample_rate)
+                left = _unknown(find_bands(whole.recording, whole.scale, spans), [*heard, *_bands(waiting)])
+                waiting += (replace(whole, recording=whole.recording.without(spans), band=band) for band in left)
+                pauses = whole.recording.length - _total(spans)
+                spurs = [band for band in _bands(waiting) if _is_spur(band, sent, pauses)]
+                waiting, passed = [other for other in waiting if other.band not in spurs], passed or bool(spurs)
+    signals = [signal for found in heard.values() for signal in found]
     if not sent and _may_fill_the_recording(whole, signals, pipeline):
         sent, everything = pipeline.read(whole)
         if sent or (everything and (everything[0].symbols is not None or not signals)):
             signals = everything
-    return [*device_signals(sent, pipeline.request, whole.sample_rate), *signals], passed
+    devices = [*device_signals(sent, pipeline.request, whole.sample_rate)]
+    is_clipped = any(one.keying.is_clipped for one in sent)
+    others = [signal for signal in signals if not _is_fragment(signal, devices, is_clipped)]
+    return [*devices, *others], passed or len(others) < len(signals)
+
+
+def _is_fragment(signal: Signal, devices: Sequence[Signal], is_clipped: bool) -> bool:
+    """A transmitter warms up, and a recording may begin or end within its pulses."""
+    is_near = any(abs(signal.frequency - one.frequency) < signal.bandwidth + one.bandwidth for one in devices)
+    return signal.symbols is None and signal.confidence < _SURE and (is_near or is_clipped)
 
 
 def _may_fill_the_recording(whole: Baseband, signals: Sequence[Signal], pipeline: Pipeline) -> bool:
@@ -52,6 +73,15 @@ def _may_fill_the_recording(whole: Baseband, signals: Sequence[Signal], pipeline
         return False
     blocks = len(whole.ranges())
     return is_audio or blocks <= 3 or bool(pipeline.receiver_after(whole, blocks // 3).flush())
+
+
+def _with_other_tone(band: Band, sent: Sequence[Transmission]) -> Band | None:
+    """The tones of wide FSK may lie in two bands, each of which looks like OOK."""
+    tone = sent[0].other_tone if sent else None
+    if tone is None or abs((tone - band.center + 0.5) % 1 - 0.5) <= band.width / 2:
+        return None
+    tone = band.center + (tone - band.center + 0.5) % 1 - 0.5
+    return Band(min(band.low, tone - band.width / 2), max(band.high, tone + band.width / 2), band.spans)
 
 
 def _is_made_by(band: Band, sent: Sequence[Transmission]) -> bool:

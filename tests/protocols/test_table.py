@@ -85,7 +85,8 @@ def test_a_name_is_all_that_is_tried_and_none_switches_the_table_off(rng, awgn):
     assert analyze_bits(soft, "ax100").frames
     assert analyze_bits(soft, "Mobitex").notes == ("Nothing fits the protocol Mobitex.",)
     link = analyze_bits(soft, "none")
-    assert (link.frames, link.protocol, link.packets.sync_word) == ((), None, f"{0x930B51DE:032b}")
+    assert (link.protocol, {frame.protocol for frame in link.frames}) == (None, {None})
+    assert f"{0x930B51DE:032b}" in link.packets.sync_word
     with pytest.raises(InputError, match="blindrx protocols"):
         analyze_bits(soft, "AX1000")
 

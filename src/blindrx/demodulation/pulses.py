@@ -1,14 +1,16 @@
 """Slicing a waveform into pulses and gaps with no clock: OOK by its envelope, and wide FSK by its frequency."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from blindrx.arrays import Array
+from blindrx.demodulation.front_end import channel
 from blindrx.dsp.filters import Waveform, phase
+from blindrx.dsp.spectrum import Spectrum
 from blindrx.jit import kernel
 
 FEWEST_PULSES = 6
@@ -18,6 +20,8 @@ _MOST_OFF_LEVEL = 0.7
 _HYSTERESIS = 0.12
 _LEVEL_SAMPLES = 2**14
 _FEWEST_POINTS = 64
+_WIDEST_CORE = 0.08
+"""Of the sample rate, with 60% of the power. A band that was cut to its signal has a wider one."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,13 +38,32 @@ class PulseTrain:
     pause_level: float | None = None
     """Of OOK, the mean level of its longest gap, if that is far longer than most."""
 
+    zero_level: float = 0.0
+    """Of OOK, the level of no power at all."""
+
+    @property
+    def noise_level(self) -> float:
+        return self.zero_level if self.pause_level is None else self.pause_level
+
     @cached_property
     def widths(self) -> Array:
         """(pulses, 2), in microseconds. Silence is infinite."""
         return np.asarray(np.where(np.isnan(self.levels), np.inf, 1e6 * np.diff(self.edges)).reshape(-1, 2))
 
 
-def pulse_trains(waveform: Waveform) -> Iterator[PulseTrain]:
+def pulse_trains(waveform: Waveform) -> list[PulseTrain]:
+    """Of the whole band or else, since clipping spreads a band far beyond its signal, of its core."""
+    if trains := list(_trains(waveform)):
+        return trains
+    low, high, _ = Spectrum.of(waveform.excerpt(0, 2**18 / waveform.rate), waveform.rate / 512).edges(0.2)
+    if high - low > _WIDEST_CORE * waveform.rate:
+        return []
+    center = (low + high) / 2
+    trains = list(_trains(channel(waveform, center, 1.5 * (high - low) + waveform.rate / 256)))
+    return [replace(one, tones=one.tones and (one.tones[0] + center, one.tones[1] + center)) for one in trains]
+
+
+def _trains(waveform: Waveform) -> Iterator[PulseTrain]:
     """One for each smoothing, in steps of four, at which the envelope or a burst's frequency has two clear levels."""
     bursts = None
     for step, envelope in _smoothings(np.abs(waveform.samples)):
@@ -49,7 +72,8 @@ def pulse_trains(waveform: Waveform) -> Iterator[PulseTrain]:
             edges = (edges + 0.5) * step - 0.5
             if len(levels) >= 2 * FEWEST_PULSES:
                 pause = _pause_level(np.append(0, edges) / step, (envelope - low) / (high - low))
-                yield PulseTrain("OOK", edges / waveform.rate, np.append(levels[:-1], np.nan), None, pause)
+                levels = np.append(levels[:-1], np.nan)
+                yield PulseTrain("OOK", edges / waveform.rate, levels, None, pause, low / (low - high))
             spans = edges[:-1].reshape(-1, 2)
             if len(spans) and (bursts is None or step <= 16):
                 bursts = spans[np.diff(spans)[:, 0] > 8 * FEWEST_PULSES]
@@ -111,7 +135,8 @@ def _frequency_trains(waveform: Waveform, bursts: Array) -> Iterator[PulseTrain]
     samples = np.concatenate([waveform.samples[start:stop] for start, stop in bursts.tolist()])
     turns, ends = samples[1:] * np.conj(samples[:-1]), np.cumsum(np.append(0, np.diff(bursts)))
     center = turns[:: len(turns) // _LEVEL_SAMPLES + 1].mean() + np.complex64(1e-30)
-    for step, frequency in _smoothings(phase(turns * np.conj(center))):
+    for step, smoothed in _smoothings(turns * np.conj(center)):
+        frequency = phase(smoothed)
         _, low, high, is_clear = _two_levels(np.sort(frequency[:: len(frequency) // _LEVEL_SAMPLES + 1]))
         if not is_clear:
             continue

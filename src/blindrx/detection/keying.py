@@ -35,6 +35,14 @@ class Keying:
         is_clipped = max(np.mean(values == values.max()), np.mean(values == values.min())) > _CLIPPED_SHARE
         return cls(mean_spectrum(read, on, size), mean_spectrum(read, off, size), bool(is_clipped))
 
+    def other_tone(self, width: float) -> float | None:
+        """Where the power goes in the gaps, if it only moves to another band this wide: the pulses are a tone of FSK."""
+        change, size = self.off - self.on, len(self.on)
+        reach = round(width * size / 2) + 1
+        moved = change.take(change.argmax() + np.arange(-reach, reach + 1), mode="wrap").clip(0).sum()
+        lost = -change.clip(max=0).sum()
+        return float(change.argmax() / size - 0.5) if lost / 2 < moved < 2 * lost else None
+
     @property
     def adds_power(self) -> bool:
         """Clipping pushes all else down during a pulse, which keys a steady carrier the other way round."""

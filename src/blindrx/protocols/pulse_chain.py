@@ -28,8 +28,8 @@ from blindrx.protocols.request import Request
 from blindrx.protocols.search import descend
 from blindrx.protocols.soft_stream import SoftStream
 
-LEAST_EVIDENCE = 60.0
-"""In bits. A row of 12 bits has about that much, and the widths that noise makes have under 20."""
+LEAST_EVIDENCE = 30.0
+"""In bits. A row of 8 bits has about that much, or 50 bits of NRZ, and the widths that noise makes have under 20."""
 _LONGEST_SILENCE = 64
 """Slots of a gap that are kept among the channel bits."""
 _EXPLAINED_SHARE = 0.8

@@ -112,15 +112,18 @@ def candidates_without_symbols(waveform: Waveform, model: str | Path, wanted: st
         **_band_measurements(waveform, spectrum, spectrum.center(width), 1.4 * width, times),
         **sideband_measurements(waveform),
     }
+    # Noise is alike in phase and in quadrature, and the log of their ratio has a spread of about 3/sqrt(samples).
+    is_modulated = shared["in phase"] > 9 / np.sqrt(min(len(waveform.samples), 8 * _MOST_SAMPLES))
+    has_its_mark = {"OFDM": shared["cyclic prefix"], "AM-DSB-WC": is_modulated}
     for name in [wanted] if wanted else ("CW",) if waveform.is_real else WITHOUT_SYMBOLS:
-        if name == "OFDM" != wanted and not shared["cyclic prefix"]:
-            continue
-        yield Candidate(name, shared | {f"class {name}": 1.0, "network": np.log(said[name] + 1e-3)})
+        if wanted or has_its_mark.get(name, True):
+            yield Candidate(name, shared | {f"class {name}": 1.0, "network": np.log(said[name] + 1e-3)})
 
 
 def sideband_measurements(waveform: Waveform) -> Measurements:
     """What lies beside the strongest line: in phase with it for AM, in quadrature for FM, and on one side for SSB."""
-    samples = waveform.samples[: 8 * _MOST_SAMPLES]
+    ringing = min(16, len(waveform.samples) // 8)
+    samples = waveform.samples[ringing : len(waveform.samples) - ringing][: 8 * _MOST_SAMPLES]
     line = spectrogram(samples, 2**12, 2**11).sum(axis=0).argmax() / 2**12
     still = samples * phasor(-line * np.arange(len(samples)))
     carrier = smooth(still, 2**9)

@@ -110,7 +110,8 @@ def _by_stride(bits: Bits | None, shifted: Array, t: Array, effort: int) -> Iter
         stride = int(peaks[2:].argmax()) + 2
         taps = gf2.set_bits(int(masks[stride]))
         check = Check(tuple(tap - taps[0] for tap in taps), 2)
-    products = check_products(t, tuple(stride * tap for tap in check.taps))
+    if len(products := check_products(t, tuple(stride * tap for tap in check.taps))) < 256:
+        return
     for columns in _row_lengths(products * np.sign(products.sum()), stride, check.taps[-1], 2 * most_rows(effort)):
         if columns * stride <= MOST_PACKET_BITS:
             yield BlockInterleaver(columns, stride), check
