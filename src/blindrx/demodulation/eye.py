@@ -24,6 +24,8 @@ _ENTRY_COST, _CHANGE_COST = 8.0, 6.0
 _TOLL = 0.025
 """Nats per symbol that fitting a clock and a carrier to noise was not seen to reach."""
 _VARIANCES = 1 / (1 + 10 ** (np.arange(-1, 33, 3) / 10))
+_FAINT_RATIO, _FAINT_REACH = 0.1, 4096
+"""Nats per symbol, which BPSK has at -2 dB, and the symbols for which such a signal may seem to be absent."""
 _TAPS = 6
 """The equaliser reaches this many half symbols each way."""
 _LAGS = (*range(1, 17), 24, 32)
@@ -168,6 +170,8 @@ class Eye:
 
     def grown(self) -> "Eye":
         """Refined, and extended as far as decisions can carry it. Dense constellations need that at a burst's ends."""
+        if self.is_faint:
+            return self._bridged()
         eye = self.refined()
         for _ in range(4 if len(self.points) > 8 and self.active.any() else 0):
             near = smooth(eye.active.astype(np.float32), 4 * SYMBOLS_PER_GROUP) > 1e-3
@@ -182,6 +186,23 @@ class Eye:
             )[: len(near)]
             eye = replace(eye, active=(near & fitting) | self.active)
         return eye
+
+    @property
+    def is_faint(self) -> bool:
+        """Whether it is BPSK so weak that only chance decides which of its stretches fit."""
+        count = np.count_nonzero(self.active)
+        is_simple = np.iscomplexobj(self.symbols) and len(self.points) == 2 and abs(self.points.mean()) < 0.1
+        return bool(is_simple and count > _FAINT_REACH and self.log_likelihood_ratio < _FAINT_RATIO * count)
+
+    def _bridged(self) -> "Eye":
+        """With one gain and noise power for all that lies near a stretch that fits. Decisions are too poor to help."""
+        near = smooth(self.active.astype(np.float32), _FAINT_REACH) > 1e-4
+        # Noise is alike on both axes, and the signal lies on one.
+        unit = (self.symbols / np.sqrt(1 + self.variance * self.active))[near]
+        variance = np.float32(1 / np.clip(np.mean(unit**2).real / power(unit).mean(), 0.1, 0.6) - 1)
+        scale = np.sqrt((1 + variance * near) / (1 + self.variance * self.active))
+        variances = np.where(near, variance, self.variance)
+        return replace(self, symbols=self.symbols * scale, between=self.between * scale, variance=variances, active=near)
 
     def _tracked(self) -> "Eye":
         window = 24 * int(np.ceil(np.sqrt(len(self.points))))

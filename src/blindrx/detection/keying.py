@@ -36,7 +36,7 @@ class Keying:
         return cls(mean_spectrum(read, on, size), mean_spectrum(read, off, size), bool(is_clipped))
 
     def other_tone(self, width: float) -> float | None:
-        """Where the power goes in the gaps, if it only moves to another band this wide: the pulses are a tone of FSK."""
+        """Where the power goes in the gaps, if it only moves to another band this wide, as in FSK."""
         change, size = self.off - self.on, len(self.on)
         reach = round(width * size / 2) + 1
         moved = change.take(change.argmax() + np.arange(-reach, reach + 1), mode="wrap").clip(0).sum()

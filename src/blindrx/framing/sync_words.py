@@ -32,6 +32,8 @@ _SCREEN_CHANCE = 2**-11
 _LEAST_EVIDENCE = 8
 """Lets through four confident errors in 32 bits, and more where they are weak."""
 _MOST_HITS = 2**14
+_LONG_WORD, _TRUSTS = 64, np.array([1, 0.5, 0.25], np.float32)
+"""Long words come with codes that work where a quarter of the bits are wrong, so their bits may be trusted less."""
 PLAUSIBLE = -2
 """Net evidence from which a packet counts as probably real."""
 
@@ -101,17 +103,28 @@ class SyncWord(Layer, frozen=True, tag="sync word"):
         return np.stack([upright, inverted_by(upright, self.mirror, len(lead))])
 
     @cached_property
-    def _screen(self) -> tuple[np.uint64, np.uint64, np.uint64, int]:
-        size = min(len(self.pattern), 64)
+    def _screen(self) -> tuple[Array, int]:
+        """For each 64 bits from the end: both forms and their mask. And the most errors in all of them."""
+        size = len(self.pattern)
         volumes = accumulate(math.comb(size, errors) for errors in range(size))
         limit = max(sum(volume <= _SCREEN_CHANCE * 2**size for volume in volumes) - 1, 0)
-        one, other = (as_word(form[-size:] < 0) for form in self._forms)
-        return one, other, np.uint64(2**size - 1), limit
+        forms = np.vstack([self._forms[:, -size:] < 0, np.ones(size, bool)])
+        return np.array([[as_word(form[:stop]) for form in forms] for stop in range(size, 0, -64)]), limit
+
+    def _screened(self, words: Array) -> Array:
+        """The starts whose hard bits are close to either form."""
+        (parts, limit), span = self._screen, (len(self.pattern) - 1) * self.spacing
+        if len(parts) == 1:
+            return near(words[span:], parts[0, 0], parts[0, 1], parts[0, 2], limit)
+        errors = np.zeros((2, max(len(words) - span, 0)), np.int16)
+        for index, part in enumerate(parts):
+            own = words[span - 64 * self.spacing * index :][: errors.shape[1]]
+            errors += np.bitwise_count((own ^ part[:2, None]) & part[2])
+        return np.flatnonzero(np.minimum(*errors) <= limit)
 
     def find(self, stream: Packet) -> Hits:
         size, forms, soft = len(self.pattern), self._forms, stream.soft
-        span = (size - 1) * self.spacing
-        starts = near(windows(stream, self.spacing)[span:], *self._screen)[:_MOST_HITS]
+        starts = self._screened(windows(stream, self.spacing))[:_MOST_HITS]
         if len(self.mirror) > 1:
             # Shifted by one bit, a word of outer levels is itself again under another labelling.
             starts = starts[(starts + round(stream.position / stream.stride)) % len(self.mirror) == 0]
@@ -124,6 +137,8 @@ class SyncWord(Layer, frozen=True, tag="sync word"):
         expected = forms[inverted.view(np.uint8)]
         llrs *= expected[:, -size:]
         evidence = agreement(llrs).sum(axis=1)
+        if size >= _LONG_WORD:
+            evidence = agreement(llrs * _TRUSTS[:, None, None]).sum(axis=2).max(axis=0) - math.log2(len(_TRUSTS))
         kept = evidence >= min(_LEAST_EVIDENCE, 0.6 * size)
         if forms.shape[1] > size:
             lead = agreement(calibrated(received[:, :-size]) * expected[:, :-size])

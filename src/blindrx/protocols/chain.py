@@ -41,10 +41,13 @@ def _completed(stream: SoftStream, reading: Reading, request: Request, peelings:
     advice: tuple[str, ...] = ()
     if request.inference:
         inferred, advice = infer_frames(stream, reading, request.inference)
+        # A scrambler's period, or a code word that comes back, can pass for a sync word.
+        if peelings and not (inferred and inferred.needs_packets):
+            link = _through_inferred_layers(stream, reading, request, peelings, only_unbroken=inferred is not None)
+            if link:
+                return link
         if inferred:
             return with_fields(replace(inferred.annotated(_link(stream, inferred.reading, request)), advice=advice))
-        if peelings and (link := _through_inferred_layers(stream, reading, request, peelings)):
-            return link
     link = _link(stream, replace(reading, matches=_unknown_framing(reading.bits, request)), request)
     return with_fields(replace(link, advice=advice))
 
@@ -56,7 +59,9 @@ def _link(stream: SoftStream, reading: Reading, request: Request) -> Link:
     return replace(link, notes=(*link.notes, *(link.code.ambiguities if link.code else ())))
 
 
-def _through_inferred_layers(stream: SoftStream, reading: Reading, request: Request, peelings: int) -> Link | None:
+def _through_inferred_layers(
+    stream: SoftStream, reading: Reading, request: Request, peelings: int, *, only_unbroken: bool
+) -> Link | None:
     """Each layer that is found gives a new stream, which goes through the whole chain again."""
     if not 0 < len(reading.bits) <= _LONGEST_PEELED:
         return None
@@ -68,7 +73,8 @@ def _through_inferred_layers(stream: SoftStream, reading: Reading, request: Requ
             inner = _completed(uncovered, behind, request, peelings - 1)
             return _joined(_link(stream, bare, request), peeled, inner, bare.soft_position)
     for outer in [bare] * is_open + [reading] * reading.behind_code:
-        if found := streams.self_evident(_soft(outer.bits), request.inference):
+        found = streams.self_evident(_soft(outer.bits), request.inference)
+        if found and (not only_unbroken or found.is_unbroken(len(outer.bits))):
             # Bits that a code has decoded are under no further convolutional code.
             is_decoded = outer.behind_code or found.layers[-1].kind == "block code"
             asked, peeled_stream = replace(request, codes=[], effort=0) if is_decoded else request, found.stream

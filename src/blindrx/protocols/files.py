@@ -18,13 +18,13 @@ from blindrx.coding.convolutional.layer import Convolutional
 from blindrx.coding.interleaving import BlockInterleaver
 from blindrx.coding.layer import Layer
 from blindrx.errors import InputError, naming, printable
-from blindrx.framing.hdlc import Hdlc
 from blindrx.framing.markers import Markers
 from blindrx.framing.pulses.codes import PulseCode
 from blindrx.framing.scramblers import AdditiveScrambler
 from blindrx.framing.sync_words import SyncWord
+from blindrx.framing.turbo_words import TurboWords
 from blindrx.modulation.table import MODULATIONS, WITHOUT_SYMBOLS
-from blindrx.protocols.protocol import UNALIGNED, AnyLayer, Choices, Protocol, variants
+from blindrx.protocols.protocol import UNALIGNED, AnyLayer, Choices, Framing, Protocol, variants
 
 FORMAT_VERSION = 1
 MOST_BYTES, _MOST_LAYERS, _MOST_VARIANTS = 2**16, 32, 256
@@ -58,11 +58,12 @@ def read_protocol(path: Path) -> Protocol:
             content = file.read(MOST_BYTES + 1)
         if len(content) > MOST_BYTES:
             raise InputError(f"a protocol file can have {MOST_BYTES:,} bytes at most")
-        return parse_protocol(content.decode("utf-8-sig"), path.name.removesuffix(".toml").removesuffix(".protocol"))
+        name = path.name.removesuffix(".toml").removesuffix(".protocol")
+        return parse_protocol(content.decode("utf-8-sig"), name, path.parent)
 
 
-def parse_protocol(text: str, default_name: str) -> Protocol:
-    """A mistake raises an `InputError` that gives its line and cause."""
+def parse_protocol(text: str, default_name: str, folder: Path = Path()) -> Protocol:
+    """A mistake raises an `InputError` that gives its line and cause. Other files are named from `folder`."""
     document, lines = tomllib.loads(text), text.split("\n")
     starts = [n for n, line in enumerate(lines) if re.match(r"\s*\[\[\s*layer\s*]]", line)]
     with _located(lines, 0, len(lines)):
@@ -77,6 +78,8 @@ def parse_protocol(text: str, default_name: str) -> Protocol:
     borders = [*starts, len(lines)] if len(starts) == len(file.layer) else []
     for index, entry in enumerate(file.layer):
         with _located(lines, *(borders[index : index + 2] or (0, len(lines)))):
+            if isinstance(entry.get("alist"), str) and entry["alist"]:
+                entry["alist"] = str((folder / entry["alist"]).absolute())
             so_far = Protocol(None, tuple(choices))
             in_packet = bool(so_far.framing or so_far.pulse_codes)
             choices.append(_choices(entry, _MOST_VARIANTS // variants(so_far.rest if in_packet else so_far.front)))
@@ -107,10 +110,10 @@ def _check_place(options: Choices, in_packet: bool, is_first: bool) -> None:
     layer = next(layer for layer in options if layer)
     if isinstance(layer, PulseCode) and not is_first:
         raise ValueError(f"a layer of `type` {layer.parameters['type']!r} has to be the first")
-    if not in_packet and isinstance(layer, SyncWord | Hdlc | PulseCode):
+    if not in_packet and isinstance(layer, Framing | PulseCode):
         if None in options:
             raise ValueError("the layer that finds the packets must always be `used`")
-    elif any(isinstance(option, SyncWord) for option in options):
+    elif any(isinstance(option, SyncWord | TurboWords) for option in options):
         raise ValueError("a protocol can have only one layer of `type` 'sync word', and none behind HDLC or pulses")
     elif not in_packet and not layer.on_streams:
         raise ValueError(f"a layer of `type` {layer.parameters['type']!r} needs a sync word before it")

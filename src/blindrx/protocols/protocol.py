@@ -8,6 +8,8 @@ from blindrx.coding.block import BlockCode
 from blindrx.coding.convolutional.layer import Convolutional
 from blindrx.coding.interleaving import BlockInterleaver, ConvolutionalInterleaver
 from blindrx.coding.layer import Layer
+from blindrx.coding.ldpc.layer import Ldpc
+from blindrx.coding.turbo.layer import Turbo
 from blindrx.framing.contents import CallSigns, MessageTypes
 from blindrx.framing.hdlc import LONGEST_BITS, Hdlc
 from blindrx.framing.lengths import EndByte, FixedLength, LengthField, SizeTag
@@ -18,6 +20,7 @@ from blindrx.framing.parts import Blocks, Header, InnerLayer, Split
 from blindrx.framing.pulses.codes import AnyPulseCode, PulseCode
 from blindrx.framing.scramblers import AdditiveScrambler, SelfSynchronisingScrambler
 from blindrx.framing.sync_words import SyncWord
+from blindrx.framing.turbo_words import LONGEST_WORD, TurboWords
 
 AnyLayer = (
     InnerLayer
@@ -29,6 +32,7 @@ AnyLayer = (
     | FixedLength
     | Hdlc
     | Header
+    | Ldpc
     | LengthField
     | Markers
     | MessageTypes
@@ -37,7 +41,11 @@ AnyLayer = (
     | SizeTag
     | Split
     | SyncWord
+    | Turbo
+    | TurboWords
 )
+Framing = SyncWord | Hdlc | TurboWords
+"""The layers that cut a stream of bits into packets."""
 UNALIGNED = (AdditiveScrambler, BlockCode, BlockInterleaver, ConvolutionalInterleaver)
 Choices = tuple[Layer | None, ...]
 """What may stand in one place of the stack, the likeliest first. None is no layer."""
@@ -70,7 +78,7 @@ class Protocol:
     @cached_property
     def front(self) -> tuple[Choices, ...]:
         """The layers of the whole stream, up to the one that cuts it into packets."""
-        cuts = (i for i, options in enumerate(self.choices) if isinstance(options[0], SyncWord | Hdlc | PulseCode))
+        cuts = (i for i, options in enumerate(self.choices) if isinstance(options[0], Framing | PulseCode))
         return self.choices[: next(cuts, len(self.choices)) + 1]
 
     @cached_property
@@ -78,9 +86,14 @@ class Protocol:
         return self.choices[len(self.front) :]
 
     @cached_property
-    def framing(self) -> SyncWord | Hdlc | None:
+    def framing(self) -> Framing | None:
         last = self.front[-1][0] if self.front else None
-        return last if isinstance(last, SyncWord | Hdlc) else None
+        return last if isinstance(last, Framing) else None
+
+    @property
+    def is_last_resort(self) -> bool:
+        """Whether it has no sync word of its own, and has to guess where its packets begin."""
+        return isinstance(self.framing, TurboWords) or (isinstance(self.framing, SyncWord) and self.framing.is_any)
 
     @cached_property
     def unaligned(self) -> int | None:
@@ -112,6 +125,7 @@ class Protocol:
         """How many bits of the stream before and after its sync word a packet can depend on."""
         reach = sum(max(layer.reach for layer in options if layer) for options in self.front)
         longest = max((x.longest + 256 for x in self.front[-1] if isinstance(x, SyncWord)), default=LONGEST_BITS // 2)
+        longest = LONGEST_WORD if isinstance(self.framing, TurboWords) else longest
         doubling = sum(any(isinstance(x, Manchester | Convolutional) for x in options) for options in self.front)
         before = round(1.25 * reach) + 256
         return before, before + (longest << doubling)

@@ -36,8 +36,7 @@ _IDLE_SHARE = 0.9
 def find_matches(bits: Array, protocols: Sequence[Protocol], given: bool) -> list[Match]:
     """Those that are believed, the best first. `bits` are soft, or hard if their type is uint8."""
     framed = [protocol for protocol in protocols if protocol.framing]
-    guessing = [p for p in framed if isinstance(p.framing, SyncWord) and p.framing.is_any]
-    # Guessing a sync word is the last resort.
+    guessing = [protocol for protocol in framed if protocol.is_last_resort]
     for group in ([protocol for protocol in framed if protocol not in guessing], guessing):
         if found := believed(list(_all_matches(bits, group, given)), len(framed), given):
             return found

@@ -238,6 +238,8 @@ def _anchor(fit: Fit, start: float, stop: int | None = None) -> Anchor:
 
 def _burst_spans(eye: Eye) -> list[tuple[int, int]]:
     """Ranges of symbols that fit the constellation, if some part of each shows a symbol clock."""
+    if eye.is_faint:
+        return runs(eye.active - 1)
     path, _ = best_regimes(eye.contrast(0.7)[None], _BURST_COST)
     strict = eye.contrast(1.2)
     for start, stop in runs(path):

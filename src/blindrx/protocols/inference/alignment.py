@@ -33,6 +33,10 @@ class Peeled:
     def stream(self) -> SoftStream:
         return SoftStream.of(self.soft, (*self.places[0, ::2].tolist(), len(self.soft)))
 
+    def is_unbroken(self, length: int) -> bool:
+        """Whether one piece takes up most of a stream of this length."""
+        return bool(np.diff(self.places[1])[::2].max() > 0.6 * length)
+
     def position(self, inner: int) -> int:
         return max(round(np.interp(inner, *self.places)), 0)
 
@@ -45,7 +49,8 @@ def aligned_spans(gains: Array, period: int) -> tuple[list[tuple[int, int]], flo
     blocks = rows(np.pad(gains, (0, -len(gains) % period), constant_values=-1e6), period)
     likely = np.argsort(-np.maximum(blocks, 0).sum(axis=0))[:_MOST_OFFSETS]
     cost = float(np.log(len(gains) + 1)) + 6
-    path, _ = best_regimes(blocks[:, likely].T, cost)
+    # Two offsets hold different bits in a row of blocks, so their gains differ by chance, the more the larger they are.
+    path, _ = best_regimes(blocks[:, likely].T, cost + max(float(np.median(blocks.max(axis=1))), 0) / 4)
     spans: list[list[int]] = []
     for first, last in runs(path):
         start, stop = (row * period + int(likely[path[first]]) for row in (first, last))

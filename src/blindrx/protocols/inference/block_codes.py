@@ -53,10 +53,9 @@ def stream_block_code(soft: SoftBits, effort: int) -> Peeled | None:
         # One half of an interleaver's rows lies within one block, wherever that begins.
         for depth in range(2, deepest(effort) + 1) if length <= LONGEST_INTERLEAVED else ():
             ways += [(0, depth, depth // 2), (depth // 2, depth, depth // 2)]
-        lacking = words.deficiencies(length, width, ways)
-        suspects += [
-            (-count / width, length, *ways[i]) for i, count in enumerate(lacking.tolist()) if count >= _FEWEST_CHECKS
-        ]
+        # Each wrong word takes one from the count, and long words are often wrong.
+        lacking, least = words.deficiencies(length, width, ways), _FEWEST_CHECKS - (length > WIDEST // 2)
+        suspects += [(-count / width, length, *ways[i]) for i, count in enumerate(lacking.tolist()) if count >= least]
     # Structure that shows at most lengths is a shift register's or a convolutional code's.
     if len({length for _, length, _, depth, _ in suspects if depth == 1}) > WIDEST // 2:
         return None
@@ -148,6 +147,9 @@ def code_of(words: Array) -> BlockCode | None:
         for check in constant_sums(words[rng.permutation(len(words))[:count] if attempt else slice(count)]):
             if gf2.reduce(check, basis) and abs(np.mean(words[:, gf2.set_bits(check)].sum(axis=1) % 2) - 0.5) > 0.42:
                 gf2.insert([check], basis)
+                # Each check that is known weeds out half of the wrong words, which hide the other checks.
+                sums = words[:, gf2.set_bits(check)].sum(axis=1) % 2
+                words = words[sums == np.median(sums)]
     checks, size = len(basis), length - len(basis)
     if not _FEWEST_CHECKS <= checks <= MOST_CHECKS or size < 2 or min(basis) != size + 1:
         return None

@@ -57,7 +57,8 @@ def find_check(packets: Aligned, origins: Sequence[Origin], effort: int) -> Chec
     phases = {(origin.start % 8, origin.lsb_first): origin for origin in reversed(origins) if not origin.scrambler}
     likeliest = origins[: _MOST_ORIGINS * effort]
     found = [*_catalogued(packets, likeliest), *_sums(packets, list(dict.fromkeys([*likeliest, *phases.values()])))]
-    if len(bits) >= 3 and origins and not any(check.evidence > 48 for check in found):
+    # A short CRC also passes where its polynomial is a factor of a longer one.
+    if len(bits) >= 3 and origins and not any(check.evidence > 48 and check.checksum.size > 8 for check in found):
         found += _any_crc(packets, origins, effort)
     return max(found, key=lambda check: check.evidence, default=None)
 

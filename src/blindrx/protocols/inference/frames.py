@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from blindrx.coding.block import BlockCode
 from blindrx.coding.convolutional.code import ConvolutionalCode
 from blindrx.coding.convolutional.layer import Convolutional
 from blindrx.framing.hdlc import Hdlc
@@ -27,6 +28,12 @@ _HDLC = (Hdlc(), Hdlc("CRC32-ISO-HDLC"))
 class Inferred(NamedTuple):
     reading: Reading
     guess: Guess | None
+
+    @property
+    def needs_packets(self) -> bool:
+        """A scrambler or a binary block code alone could as well cover the whole stream."""
+        layers = (step.layer for step in self.reading.matches[0].steps)
+        return any(layer.check and not isinstance(layer, BlockCode) for layer in layers)
 
     def annotated(self, link: Link) -> Link:
         """The last layer that checks gets the evidence that is left after all the tries."""

@@ -1,0 +1,1 @@
+"""The turbo codes of CCSDS 131.0-B."""
