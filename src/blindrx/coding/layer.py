@@ -1,6 +1,8 @@
 """What all layers of a protocol share: the packets that pass through them, in both directions."""
 
 from collections.abc import Iterable, Sequence
+from functools import reduce
+from operator import xor
 from typing import Annotated, Any, ClassVar, Literal, NamedTuple, Self
 
 import msgspec
@@ -69,6 +71,8 @@ class Packet(Struct, frozen=True, eq=False):
     addresses: str | None = None
     memo: dict[Any, Any] | None = None
     """Arrays derived from a stream, which all sync words share."""
+    channel: tuple[SoftBits, frozenset[int]] | None = None
+    """Behind NRZI or a self-synchronising scrambler: their input, and the lags at which one error in it comes out."""
 
     @property
     def bits(self) -> Bits:
@@ -78,7 +82,13 @@ class Packet(Struct, frozen=True, eq=False):
         """With one more layer undone. Its evidence is that of a check, unless `sync_evidence` is among the changes."""
         if evidence and "sync_evidence" not in changes:
             changes["check_evidence"] = self.check_evidence + evidence
+        changes.setdefault("channel", None)
         return replace(self, soft=soft, steps=(*self.steps, Step(layer, evidence)), memo=None, **changes)
+
+    def spread_by(self, lags: Sequence[int]) -> tuple[SoftBits, frozenset[int]]:
+        """`channel`, once each bit has had those at these lags added."""
+        channel, spread = self.channel or (self.soft, frozenset([0]))
+        return channel, reduce(xor, (frozenset(place + lag for place in spread) for lag in lags), spread)
 
 
 class Message(Struct, frozen=True, eq=False):

@@ -82,6 +82,8 @@ class Eye:
     """Whether the constellation explains each symbol's neighbourhood."""
     staggered: bool = False
     """Whether `between` holds the other branch at the same instants instead."""
+    memory: int = 1
+    """By this factor, gain and offset are followed more slowly than usual."""
 
     @classmethod
     def fit(cls, symbols: Array, between: Array, points: Array) -> "Eye":
@@ -202,10 +204,12 @@ class Eye:
         variance = np.float32(1 / np.clip(np.mean(unit**2).real / power(unit).mean(), 0.1, 0.6) - 1)
         scale = np.sqrt((1 + variance * near) / (1 + self.variance * self.active))
         variances = np.where(near, variance, self.variance)
-        return replace(self, symbols=self.symbols * scale, between=self.between * scale, variance=variances, active=near)
+        return replace(
+            self, symbols=self.symbols * scale, between=self.between * scale, variance=variances, active=near
+        )
 
     def _tracked(self) -> "Eye":
-        window = 24 * int(np.ceil(np.sqrt(len(self.points))))
+        window = 24 * self.memory * int(np.ceil(np.sqrt(len(self.points))))
         sent = posterior(self.symbols, self.points, self.variance)
         # What lies outside a burst says nothing about the gain or the noise inside.
         weights = self.active + np.float32(1e-4)

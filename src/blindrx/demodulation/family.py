@@ -88,6 +88,8 @@ class Hypothesis:
     """Of the filter before a discriminator or an envelope detector."""
     cutoff: float = 0.65
     """Of the low-pass filter on levels, in symbol rates."""
+    memory: int = 1
+    """By this factor, the levels' offset and gain are followed more slowly than usual."""
     equalised: bool = False
     """Whether the channel is taken to hold still, and is undone blindly first."""
     centred: bool = False

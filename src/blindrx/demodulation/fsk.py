@@ -1,6 +1,7 @@
 """Frequency-shift keying: the levels behind a discriminator, the receiver's own or the one that made the audio."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 
 import numpy as np
 
@@ -71,7 +72,7 @@ def _levels(
     positions = recover_clock(Waveform(samples - offset, filtered.rate), rate, band)
     times, nearest = positions[::2] / filtered.rate, positions[::2].astype(int)
     values = interpolate(samples, positions)
-    midpoint = _midpoint(values[::2], weights[nearest])
+    midpoint = _midpoint(values[::2], weights[nearest], 96 * hypothesis.memory)
     values -= np.repeat(midpoint, 2)
     # Behind the receiver's own discriminator, the midpoint is the carrier, in radians per sample.
     cycles_per_level = hypothesis.family.tuned * waveform.rate / (2 * np.pi * rate)
@@ -83,12 +84,12 @@ def _levels(
         values, modulations, deficits = equaliser.filtered(fit.weights), list(fit.deficits)[:1], fit.deficits
     for name in modulations:
         points = FSK_LEVELS[name]
-        eye = Eye.fit(*normalised(values, points), points)
+        eye = replace(Eye.fit(*normalised(values, points), points), memory=hypothesis.memory)
         yield Fit(hypothesis, name, eye, times, carrier, deficits)
 
 
-def _midpoint(symbols: Array, weights: Array) -> Array:
+def _midpoint(symbols: Array, weights: Array, window: int) -> Array:
     """Halfway between two levels, however unevenly they are used: the mean plus half the skew times the spread."""
-    rough = smooth(symbols, 96)
-    first, second, third = (smooth((symbols - rough) ** k * weights, 96) / smooth(weights, 96) for k in (1, 2, 3))
+    rough = smooth(symbols, window)
+    first, second, third = (smooth((symbols - rough) ** k * weights, window) / smooth(weights, window) for k in (1, 2, 3))
     return np.asarray(rough + (third - first * second) / (2 * np.maximum(second - first**2, 1e-30)))

@@ -35,7 +35,8 @@ class Nrzi(Layer, frozen=True, tag="NRZI"):
 
     def undo_one(self, packet: Packet) -> Iterator[Packet]:
         inverted = None if packet.extent == "stream" else packet.inverted
-        yield packet.after(self, multiplied(packet.soft, (self.times,), not self.change), inverted=inverted)
+        soft = multiplied(packet.soft, (self.times,), not self.change)
+        yield packet.after(self, soft, inverted=inverted, channel=packet.spread_by((self.times,)))
 
 
 class Manchester(Layer, frozen=True, tag="Manchester"):

@@ -101,7 +101,9 @@ class SelfSynchronisingScrambler(Layer, frozen=True, tag="self-synchronising scr
             soft[: len(start)] *= start
         # An even number of terms cancels an inversion.
         hidden = len(self.lags) % 2 and packet.extent == "stream"
-        yield packet.after(self, soft, inverted=None if hidden else packet.inverted)
+        yield packet.after(
+            self, soft, inverted=None if hidden else packet.inverted, channel=packet.spread_by(self.lags)
+        )
 
 
 @lru_cache(32)

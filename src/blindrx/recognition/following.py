@@ -10,6 +10,7 @@ from blindrx.demodulation.eye import SYMBOLS_PER_GROUP, Eye
 from blindrx.demodulation.family import Fit, Hypothesis
 from blindrx.demodulation.front_end import through_discriminator
 from blindrx.demodulation.fsk import DISCRIMINATOR, LEVELS
+from blindrx.demodulation.sequence import sequence_detected
 from blindrx.dsp.filters import Waveform
 from blindrx.dsp.spectrum import Spectrum
 from blindrx.recognition.trial import Trial, best_of, top_score
@@ -18,6 +19,9 @@ from blindrx.sync.sweep import ridge_sweep
 from blindrx.sync.tuning import Track, remove_doppler
 
 _MOST_RETUNINGS = 4
+_LONG_MEMORY = 10
+_CLICKS_BEGIN, _ERRORS_BEGIN = 0.025, 0.08
+"""The noise power in an eye from which a discriminator clicks, and from which the noise alone makes errors."""
 Anchor = tuple[float, float]
 """A time, and the carrier's frequency then."""
 
@@ -67,10 +71,13 @@ def demodulate_all(waveform: Waveform, hypothesis: Hypothesis, modulation: str, 
         track, result = max(((track, attempt(track)) for track in tracks), key=lambda pair: _ratio(pair[1]))
     if result is None:
         return None
-    if hypothesis.family in (LEVELS, DISCRIMINATOR) and _has_weak_parts(result.eye):
+    if hypothesis.family in (LEVELS, DISCRIMINATOR) and _has_weak_parts(result.eye, _ERRORS_BEGIN):
         # A discriminator's noise rises with frequency, so weak bursts do better behind a narrower filter.
         narrower = attempt(track, replace(inner, cutoff=0.52))
         result = max(result, narrower or result, key=lambda option: option.eye.score)
+        # Following the levels quickly adds noise of its own, and fits some of it too.
+        steadier = attempt(track, replace(result.hypothesis, memory=_LONG_MEMORY))
+        result = max(result, steadier or result, key=lambda option: option.eye.refined().log_likelihood_ratio)
     rough = track is not None
     for _ in range(_MOST_RETUNINGS):
         if (closer := _closer_track(result, source.duration, rough)) is None:
@@ -78,6 +85,9 @@ def demodulate_all(waveform: Waveform, hypothesis: Hypothesis, modulation: str, 
         before, result, rough = result, max(result, attempt(closer) or result, key=_ratio), False
         if result.eye.log_likelihood_ratio <= 1.1 * before.eye.log_likelihood_ratio:
             break
+    is_binary_fsk = hypothesis.family is DISCRIMINATOR and len(result.eye.points) == 2 and not hypothesis.equalised
+    if is_binary_fsk and _has_weak_parts(result.eye, _CLICKS_BEGIN):
+        result = sequence_detected(source, result) or result
     return replace(result, hypothesis=hypothesis, eye=result.eye.grown())
 
 
@@ -95,6 +105,6 @@ def _ratio(result: Fit | None) -> float:
     return result.eye.log_likelihood_ratio if result else -np.inf
 
 
-def _has_weak_parts(eye: Eye) -> bool:
-    """Whether a fifth of the clocked data is weak enough to have errors."""
-    return bool(eye.clocked.any() and np.quantile(eye.variance[::SYMBOLS_PER_GROUP][eye.clocked], 0.8) > 0.08)
+def _has_weak_parts(eye: Eye, variance: float) -> bool:
+    """Whether a fifth of the clocked data has more noise than this."""
+    return bool(eye.clocked.any() and np.quantile(eye.variance[::SYMBOLS_PER_GROUP][eye.clocked], 0.8) > variance)
