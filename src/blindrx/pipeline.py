@@ -57,16 +57,17 @@ class Pipeline:
         found = rival._signals(baseband, rival.receiver_after(baseband))
         return found if any(one.frames for one in found) else []
 
-    def _links(self, reception: Reception, link: Link | None = None) -> Iterator[tuple[Reception, Link]]:
+    def _links(self, reception: Reception) -> Iterator[tuple[Reception, Link]]:
         """Bursts that share a modulation and rate are still two signals if they differ in their code."""
-        link = link or self._decoded(reception)
+        link = self._decoded(reception)
         if left := bursts_left(reception, link):
-            other = self._decoded(rest := reception.only(left))
+            probe = replace(self, request=replace(self.request, inference=0, is_strong=link.code is None))
+            other = probe._decoded(rest := reception.only(left))
             codes = [one.code and one.code.code for one in (link, other)]
             if (other.code or other.frames) and codes[0] != codes[1]:
                 own = reception.only([index for index in range(len(reception.bursts)) if index not in {*left}])
                 yield own, self._decoded(own)
-                yield from self._links(rest, other)
+                yield from self._links(rest)
                 return
         yield reception, link
 

@@ -37,6 +37,8 @@ class Spool:
 
 def release(array: Array) -> None:
     """Give back the pages of a disk-backed array that have been read, so that memory does not grow with it."""
-    mapping = getattr(array, "_mmap", None)
-    if mapping is not None and hasattr(mapping, "madvise"):
+    mapping: object = array
+    while isinstance(mapping, np.ndarray):
+        mapping = mapping.base
+    if isinstance(mapping, mmap.mmap) and hasattr(mapping, "madvise"):
         mapping.madvise(mmap.MADV_DONTNEED)

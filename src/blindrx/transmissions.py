@@ -27,6 +27,8 @@ _CLOCKED_SLOTS = 600
 """Fewer hardly give a clocked demodulator its rate."""
 _MOST_LEAKAGE = 0.17
 """Of the on level, in NRZ's gaps over its pauses. The second level of 4ASK is at a third."""
+_BRIEF_PULSE = 1 / 25
+"""Of the mean gap. Sensors send pulses of a twelfth of it, or longer."""
 _BRIEF_GAP, _SHALLOW_GAP = 0.5, 0.2
 """Of the mean pulse, and of the on level over the noise. The dips of PSK are under 0.35 and over 0.25."""
 _LONGEST_PAUSE, _LONGEST_SYNC = 200, 40
@@ -98,7 +100,7 @@ def _is_clean(fit: PulseFit, train: PulseTrain) -> bool:
     is_doubtful = (np.abs(fit.errors) > code.spacing / 3) & (widths < 16 * code.spacing) | (
         np.abs(train.levels - 0.5) < 0.22
     )
-    if not train.tones and _are_dips(fit, train):
+    if not train.tones and (_are_clicks(fit, train) or _are_dips(fit, train)):
         return False
     if type(code) not in _MOST_DOUBTFUL:
         return not train.tones or is_doubtful[inner & fit.explained].mean() < _MOST_DOUBTFUL[ManchesterPulses]
@@ -117,11 +119,15 @@ def _is_clean(fit: PulseFit, train: PulseTrain) -> bool:
     return True
 
 
+def _are_clicks(fit: PulseFit, train: PulseTrain) -> bool:
+    """Each edge of a strong neighbour's keying leaves an impulse in the band."""
+    widths = train.widths[fit.explained[1::2] & (train.widths[:, 1] <= fit.code.gap)]
+    return not len(widths) or bool(np.median(widths[:, 0]) < _BRIEF_PULSE * widths[:, 1].mean())
+
+
 def _are_dips(fit: PulseFit, train: PulseTrain) -> bool:
     """The envelope of PSK dips at each turn of its phase, briefly, and seldom to the noise."""
     is_used = fit.explained[1::2] & (train.widths[:, 1] <= fit.code.gap)
-    if not is_used.any():
-        return True
     pulse, gap = train.widths[is_used].mean(axis=0)
     depth = np.median(train.levels[1::2][is_used]) - train.noise_level
     return bool(gap < _BRIEF_GAP * pulse and depth > _SHALLOW_GAP)

@@ -91,5 +91,7 @@ def _levels(
 def _midpoint(symbols: Array, weights: Array, window: int) -> Array:
     """Halfway between two levels, however unevenly they are used: the mean plus half the skew times the spread."""
     rough = smooth(symbols, window)
-    first, second, third = (smooth((symbols - rough) ** k * weights, window) / smooth(weights, window) for k in (1, 2, 3))
+    first, second, third = (
+        smooth((symbols - rough) ** k * weights, window) / smooth(weights, window) for k in (1, 2, 3)
+    )
     return np.asarray(rough + (third - first * second) / (2 * np.maximum(second - first**2, 1e-30)))

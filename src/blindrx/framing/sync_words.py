@@ -153,7 +153,8 @@ class SyncWord(Layer, frozen=True, tag="sync word"):
     def cut(self, stream: Packet, hits: Hits) -> Iterator[Packet]:
         if not len(hits.starts):
             return
-        clear = np.append(hits.starts[hits.evidence > 0], np.inf)
+        # Chance gives a long stream some words too, but far weaker ones than its own.
+        clear = np.append(hits.starts[hits.evidence > max(0.4 * np.quantile(hits.evidence, 0.9), 0)], np.inf)
         following = clear[np.searchsorted(clear, hits.starts + len(self.pattern))]
         rivals = max(int(np.count_nonzero(hits.evidence > PLAUSIBLE)), 1)
         skipped = 0 if self.inside else len(self.pattern)

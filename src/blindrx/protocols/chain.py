@@ -15,6 +15,7 @@ from blindrx.protocols.inference import streams
 from blindrx.protocols.inference.alignment import Peeled
 from blindrx.protocols.inference.fields import with_fields
 from blindrx.protocols.inference.frames import infer_frames
+from blindrx.protocols.inference.verdicts import is_made_by_descrambling
 from blindrx.protocols.link import FoundLayer, Link
 from blindrx.protocols.matches import Match
 from blindrx.protocols.protocol import Protocol
@@ -78,7 +79,9 @@ def _through_inferred_layers(
             # Bits that a code has decoded are under no further convolutional code.
             is_decoded = outer.behind_code or found.layers[-1].kind == "block code"
             asked, peeled_stream = replace(request, codes=[], effort=0) if is_decoded else request, found.stream
-            inner = _completed(peeled_stream, best_reading(peeled_stream, asked), asked, peelings - 1)
+            inner = _completed(peeled_stream, behind := best_reading(peeled_stream, asked), asked, peelings - 1)
+            if is_made_by_descrambling([layer.layer for layer in (*found.layers, *inner.layers)]):
+                inner = _completed(peeled_stream, behind, replace(asked, inference=0), 0)
             return _joined(_link(stream, outer, request), found, inner, outer.soft_position)
     return None
 

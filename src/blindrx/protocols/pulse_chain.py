@@ -73,7 +73,11 @@ def decode_pulses(pulses: Pulses, fit: PulseFit, is_fsk: bool, request: Request)
     """Codes with a clock may carry a known protocol or a convolutional code, which then takes over."""
     link = Link(soft_bits=pulses.soft_bits)
     if isinstance(fit.code, NrzPulses | ManchesterPulses) and not request.given:
-        asked = request if isinstance(fit.code, NrzPulses) else replace(request, codes=[], effort=0, inference=0)
+        asked = (
+            replace(request, is_strong=True)
+            if isinstance(fit.code, NrzPulses)
+            else replace(request, codes=[], effort=0, inference=0)
+        )
         link = decode_link(SoftStream.of(pulses.soft_bits, pulses.edges), asked)
         if link.frames or link.protocol or link.code or link.undone_bits is not None:
             return link

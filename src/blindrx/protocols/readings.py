@@ -36,7 +36,9 @@ def best_reading(stream: SoftStream, request: Request) -> Reading:
     start = usual if len(usual) <= 2 * _FIRST_BITS else usual[:_FIRST_BITS]
     reading = Reading(stream.whole(0), usual, find_matches(start, plain, request.given))
     framed = sum(catch.stop - catch.position for catch in reading.checked)
-    coded = _through_code(stream, request, fitting) if framed < EXPLAINED_SHARE * len(start) else None
+    # Frames that pass with no code show a strong signal.
+    asked = replace(request, is_strong=True) if reading.matches else request
+    coded = _through_code(stream, asked, fitting) if framed < EXPLAINED_SHARE * len(start) else None
     if start is not usual and (reading.matches or not coded or _coded_bits(coded.code, len(start)) < len(start) / 2):
         reading = replace(reading, matches=find_matches(usual, plain, request.given))
     if coded and (len(coded.checked) > len(reading.checked) or not reading.matches):
@@ -50,7 +52,7 @@ def best_reading(stream: SoftStream, request: Request) -> Reading:
 
 def _find_code(stream: SoftStream, request: Request) -> Finding | None:
     wanted = request.effort or request.codes is None or request.codes
-    return find_code(stream.excerpts(), request.effort, request.codes) if wanted else None
+    return find_code(stream.excerpts(), request.effort, request.codes, request.is_strong) if wanted else None
 
 
 def _decoded(finding: Finding, soft_bits: SoftBits, request: Request) -> CodeMatch | None:

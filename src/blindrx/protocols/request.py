@@ -21,6 +21,8 @@ class Request:
     systematic: int | None
     inference: int = 0
     """The effort with which layers that are in no table are looked for."""
+    is_strong: bool = False
+    """Whether the bits are known to have few errors, so that a quick search finds any code."""
 
     @classmethod
     def of(

@@ -28,6 +28,7 @@ _MARGIN_GROUPS = 3
 """Kept on both sides of a burst, since its edges are uncertain."""
 _BURST_COST = 12.0
 _SEAM_SYMBOLS = 64
+_CLOCKED_SYMBOLS = 256
 
 
 @dataclass(frozen=True, eq=False)
@@ -190,7 +191,10 @@ class Emitter:
         self._bursts[-1][1:] = self._last + interval / 2, self._bursts[-1][2] + stop - start
         self._symbols.append(symbols[start:stop])
         self._variance.append(eye.variance[start:stop])
-        sure = start + np.flatnonzero(eye.active[start : stop - 1])
+        active = eye.active[start : stop - 1]
+        clocked = active & np.repeat(eye.clocked, SYMBOLS_PER_GROUP)[start : stop - 1]
+        # Noise between packets can fit the levels too, and the clock drifts there.
+        sure = start + np.flatnonzero(clocked if clocked.sum() > _CLOCKED_SYMBOLS else active)
         steps = times[sure + 1] - times[sure], fit.carrier[sure + 1] - fit.carrier[sure]
         self._sums += (
             len(sure),

@@ -5,13 +5,14 @@ from dataclasses import replace
 
 import numpy as np
 
+from blindrx.arrays import Array
 from blindrx.demodulation.carrier_sweep import carrier_sweep, confirms
 from blindrx.demodulation.eye import SYMBOLS_PER_GROUP, Eye
 from blindrx.demodulation.family import Fit, Hypothesis
 from blindrx.demodulation.front_end import through_discriminator
 from blindrx.demodulation.fsk import DISCRIMINATOR, LEVELS
 from blindrx.demodulation.sequence import sequence_detected
-from blindrx.dsp.filters import Waveform
+from blindrx.dsp.filters import Waveform, smooth
 from blindrx.dsp.spectrum import Spectrum
 from blindrx.recognition.trial import Trial, best_of, top_score
 from blindrx.sync.ridge import Ridge
@@ -77,7 +78,7 @@ def demodulate_all(waveform: Waveform, hypothesis: Hypothesis, modulation: str, 
         result = max(result, narrower or result, key=lambda option: option.eye.score)
         # Following the levels quickly adds noise of its own, and fits some of it too.
         steadier = attempt(track, replace(result.hypothesis, memory=_LONG_MEMORY))
-        result = max(result, steadier or result, key=lambda option: option.eye.refined().log_likelihood_ratio)
+        result = replace(result, eye=_cleaner_parts(result.eye, steadier.eye)) if steadier else result
     rough = track is not None
     for _ in range(_MOST_RETUNINGS):
         if (closer := _closer_track(result, source.duration, rough)) is None:
@@ -103,6 +104,19 @@ def _closer_track(result: Fit, duration: float, rough: bool) -> Track | None:
 
 def _ratio(result: Fit | None) -> float:
     return result.eye.log_likelihood_ratio if result else -np.inf
+
+
+def _cleaner_parts(quick: Eye, steady: Eye) -> Eye:
+    """Of two eyes on one clock, each stretch from the one in which fewer symbols lie near a threshold."""
+    points, (quick, steady) = np.sort(quick.points), (eye.refined() for eye in (quick, steady))
+
+    def closeness(eye: Eye) -> Array:
+        distances = np.abs(eye.symbols[:, None] - (points[1:] + points[:-1]) / 2).min(axis=1)
+        return smooth(np.exp(-8 * distances / (points[1] - points[0])) * quick.active, 512)
+
+    is_steady = (closeness(steady) < closeness(quick)) & steady.active
+    chosen = {name: np.where(is_steady, getattr(steady, name), getattr(quick, name)) for name in ("symbols", "between")}
+    return replace(quick, **chosen, memory=steady.memory)
 
 
 def _has_weak_parts(eye: Eye, variance: float) -> bool:

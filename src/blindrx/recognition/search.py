@@ -21,6 +21,8 @@ from blindrx.recognition.trial import Trial, best_of, top_score, try_hypothesis
 from blindrx.sync.rates import FEWEST_SYMBOLS, Line, propose_rates, weak_staggered_rates
 
 _FINALISTS = 3
+_RATES_IN_DOUBT, _OTHER_RATES = 16, 4
+"""Of 211 searches in the accuracy benchmark, 210 were won within the first five rates, and one by the fifteenth."""
 _THOROUGH_RATES = 2
 """This many of the strongest rates are also tried with rarer modulations, and with equalisers."""
 
@@ -38,7 +40,7 @@ class Search:
         for rank, (line, features) in enumerate(likely_rates(self.waveform, self.hints, self.outer is not None)):
             excerpt = self.waveform.excerpt(line.start, line.stop)
             thorough = rank < _THOROUGH_RATES or self._divides_best(line.rate)
-            if excerpt.duration * line.rate >= FEWEST_SYMBOLS and self._is_worth_trying(line.rate, rank):
+            if excerpt.duration * line.rate >= FEWEST_SYMBOLS and self._is_worth_trying(line, rank):
                 read = partial(self._at_rate, line, features, thorough)
                 if thorough and features - {"level"}:
                     self.trials += followed(excerpt, line.rate / (2 if features == {"square"} else 1), read)
@@ -136,12 +138,14 @@ class Search:
         start = self.waveform.excerpt(0, 2**15 / self.waveform.rate)
         return followed(start, Spectrum.of(start, start.rate / 256).width, read)
 
-    def _is_worth_trying(self, rate: float, rank: int) -> bool:
-        """The better the best so far, the fewer further rates. Its own submultiples always get their turn."""
+    def _is_worth_trying(self, line: Line, rank: int) -> bool:
+        """Once a trial convinces, only its submultiples can do better. A strong line at other moments gets its turn."""
         best = best_of(self.trials)
-        if best is None or best.score < CONVINCING or rank < (4 if best.score > 2 * CONVINCING else 8):
-            return True
-        return self._divides_best(rate)
+        if best is None or best.score < CONVINCING:
+            return rank < _RATES_IN_DOUBT or self._divides_best(line.rate)
+        first, last = best.telling_times[[0, -1]]
+        is_elsewhere = rank < _OTHER_RATES and not self.waveform.is_real and (line.stop < first or last < line.start)
+        return is_elsewhere or (rank < _THOROUGH_RATES and not best.is_clear) or self._divides_best(line.rate)
 
     def _divides_best(self, rate: float) -> bool:
         """Sharp pulses fit at multiples of their rate too, and often show those better."""

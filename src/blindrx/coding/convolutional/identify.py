@@ -124,14 +124,16 @@ class _Found:
     stream: Stream
 
 
-def find_code(sources: Sequence[SoftBits], effort: int, codes: Sequence[ConvolutionalCode] | None) -> Finding | None:
+def find_code(
+    sources: Sequence[SoftBits], effort: int, codes: Sequence[ConvolutionalCode] | None, is_quick: bool = False
+) -> Finding | None:
     """Among several labellings of one signal, such as the rotations of QPSK: which has a code, and what code."""
     check_effort(effort)
     table = standard_codes() if codes is None else tuple(dict.fromkeys(code.with_inversion(0) for code in codes))
     if not all(map(len, sources)) or not (table or effort):
         return None
     streams = [Stream.of(source) for source in sources]
-    found = _search(streams, table, effort)
+    found = _search(streams, table, effort, is_quick)
     # Checks alone that show no more than an encoder does are that encoder seen under a wrong labelling.
     explained = min((item.candidate.code.rate for item in found if item.candidate.is_decisive), default=1)
     found = [
@@ -198,12 +200,12 @@ def _alike(one: _Found, other: _Found) -> bool:
     return a == b
 
 
-def _search(streams: list[Stream], table: Sequence[ConvolutionalCode], effort: int) -> list[_Found]:
+def _search(streams: list[Stream], table: Sequence[ConvolutionalCode], effort: int, is_quick: bool) -> list[_Found]:
     """The cheap stages see every labelling. The deep ones see only the first, which is the usual one."""
     needed = threshold(len(streams[0].unit)) + np.log(len(streams))
     found: list[_Found] = []
     thorough = False
-    for number, step in enumerate(zip_longest(*(stages(stream, table, effort) for stream in streams))):
+    for number, step in enumerate(zip_longest(*(stages(stream, table, effort, is_quick) for stream in streams))):
         # Stages see different amounts of the stream, so a later one may add only codes of a lower rate.
         settled = float(min((item.candidate.code.rate for item in found if item.candidate.is_decisive), default=1))
         for source, stage in enumerate(step):

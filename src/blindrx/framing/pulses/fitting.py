@@ -143,8 +143,7 @@ def _proposals(widths: Array) -> Iterator[PulseCode]:
             makers.append(partial(make, gap_of_short=one, gap_of_long=other))
     # The commonest pulse and gap need not be the shortest, and the shortest need not be one slot each.
     for pulse, gap in {(pulses[0], gaps[0]), (min(pulses), min(gaps))} if pulses and gaps else ():
-        # Far briefer pulses on a grid are the clicks of a neighbour's keying.
-        makers += [partial(ReturnToZero, pulse=pulse, period=pulse + gap)] * (gap < 8 * pulse)
+        makers.append(partial(ReturnToZero, pulse=pulse, period=pulse + gap))
         for on, off in ((1, 1), (1, 2), (2, 1)):
             slot = (pulse + gap) / (on + off)
             makers += [partial(kind, slot=slot, stretch=pulse - on * slot) for kind in (NrzPulses, ManchesterPulses)]

@@ -28,6 +28,7 @@ _USUAL_NAMES = {anycrc.aliases.get(name, name): name for name in _POPULAR.split(
 _MOST_PACKETS, _MOST_ORIGINS, _SOLVED_ORIGINS = 16, 16, 256
 _LONGEST_BITS, _ANY_PHASE_BITS = 2304, 1024
 _SHORTEST_BITS = 24
+_MOST_LENGTHS = 12
 _END_SLACK = 8
 """Bits that may follow the check in a row."""
 
@@ -137,8 +138,11 @@ def _weighed(
     ends = np.arange(marks.shape[1]) * checksum.step + checksum.size
     left = (packets.room - origin.start)[:, None] - ends
     marks = marks & (left >= 0) & (ends >= _SHORTEST_BITS) & ((left <= _END_SLACK) | (not packets.is_rows))
+    # Zeros pass many checks at every length, before the data and after a check that passes.
+    marks &= ends > (data != data[:, :1]).argmax(axis=1)[:, None] + 1
+    marks[:, 1:] &= ~marks[:, :-1] | packets.is_rows | isinstance(checksum, Sum)
     passing = marks.any(axis=1)
-    if 2 * np.count_nonzero(passing) < min(len(marks), _MOST_PACKETS // 2):
+    if 2 * np.count_nonzero(passing) < min(len(marks), _MOST_PACKETS // 2) or marks.sum(axis=1).min() > _MOST_LENGTHS:
         return
     anywhere = math.log2(max(packets.room.max() // 8, 2))
     prices = np.log2(2 * (left.clip(0) + 1) ** 1.5) if packets.is_rows else np.where(left < 32, 3, anywhere + 1)
@@ -155,13 +159,16 @@ def _weighed(
         options.append((None, own, prices[every, own][passing].sum()))
         for place, value in enumerate(np.packbits(data[:, :24], axis=1).T.astype(int)):
             for add in {
-                int(ends[end]) // 8 - int(value[passing.argmax()]) for end in np.flatnonzero(marks[passing.argmax()])
+                int(ends[end]) // 8 - int(value[passing.argmax()])
+                for end in np.flatnonzero(marks[passing.argmax()])[:_MOST_LENGTHS]
             }:
                 if -1 <= add <= 8:
                     price = 2.5 if not place and add in (1, 1 + checksum.size // 8) else 6.5
                     counts = (value + add - checksum.size // 8).clip(0, len(ends) - 1)
                     options.append((LengthField(start=8 * place, add=add), counts, price))
     for length, counts, price in options:
+        if 2 * np.count_nonzero(marks[every, counts]) < np.count_nonzero(passing):
+            continue
         passed = [data[i, : ends[count]] for i, count in enumerate(counts.tolist()) if marks[i, count]]
         distinct = list(
             {packet.tobytes(): packet for packet in passed if packet[:-1].min() < packet[:-1].max()}.values()

@@ -10,7 +10,7 @@ from functools import cache, lru_cache
 from typing import NamedTuple
 
 import numpy as np
-from scipy import signal
+from scipy import fft
 
 from blindrx.arrays import Array, Bits, SoftBits
 from blindrx.coding import gf2
@@ -198,8 +198,9 @@ def _spans(t: Array, layer: Interleaver, check: Check) -> tuple[list[tuple[int, 
         for phase, score in enumerate(scores):
             own = firsts[phase :: check.period][owners.ravel()[phase :: check.period] == index]
             if len(own) > 256:
-                template = np.bincount(own)[None, ::-1].astype(np.float32)
-                score += signal.oaconvolve(gains, template, "valid", axes=1)[:, : score.shape[1]]
+                size = fft.next_fast_len(gains.shape[1], real=True)
+                template = np.conj(fft.rfft(np.bincount(own).astype(np.float32), size))
+                score += fft.irfft(fft.rfft(gains, size) * template, size)[:, : score.shape[1]]
             else:
                 for first in own.tolist():
                     score += gains[:, first : first + score.shape[1]]

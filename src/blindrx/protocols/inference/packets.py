@@ -20,7 +20,7 @@ from blindrx.protocols.inference.heads import Heads, find_heads, framing_before,
 from blindrx.protocols.inference.origins import USUAL_SCRAMBLERS, Origin, likely_origins
 from blindrx.protocols.inference.reed_solomon import Word, any_words, damaged_words, usual_words
 from blindrx.protocols.inference.structure import plainness
-from blindrx.protocols.inference.verdicts import advice_on, doubt_of, is_believed
+from blindrx.protocols.inference.verdicts import advice_on, doubt_of, is_believed, is_made_by_descrambling
 from blindrx.protocols.inference.whitening import whitened_origins
 from blindrx.protocols.protocol import Choices, Protocol, Stack
 from blindrx.protocols.significance import AGAINST_NOISE
@@ -119,7 +119,8 @@ class PacketSearch:
 
     def _is_made_by_front(self, check: Check) -> bool:
         """Undoing a scrambler that is not there multiplies the bits by its polynomial, as a CRC would."""
-        return bool(self.front) and isinstance(check.checksum, Crc) and not check.is_usual
+        is_odd = bool(self.front) and isinstance(check.checksum, Crc) and not check.is_usual
+        return is_odd or is_made_by_descrambling((*self.front, check.checksum))
 
     def _checked(self, heads: Heads, check: Check | None) -> Iterator[Guess]:
         if check and is_believed(check):

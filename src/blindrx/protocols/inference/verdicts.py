@@ -1,7 +1,15 @@
 """Whether an inferred checksum is believed, and what would settle one that is not."""
 
 import math
+from collections.abc import Sequence
+from functools import reduce
+from operator import xor
 
+from blindrx.coding.layer import Layer
+from blindrx.framing.checksums import Crc
+from blindrx.framing.line_codes import Nrzi
+from blindrx.framing.scramblers import SelfSynchronisingScrambler
+from blindrx.protocols.inference.algebra import divide
 from blindrx.protocols.inference.checksums import Check
 from blindrx.protocols.significance import AGAINST_NOISE, AGAINST_OTHER_PACKETS
 
@@ -32,3 +40,15 @@ def advice_on(check: Check | None, distinct: int, unit: str) -> str:
     if distinct < _PACKETS_FOR_ANY_CRC:
         return f"No listed checksum fits. {more(_PACKETS_FOR_ANY_CRC - distinct)} would show an unlisted CRC."
     return f"No checksum fits the {unit}s. They may have none, have errors, or have one that is not linear."
+
+
+def is_made_by_descrambling(layers: Sequence[Layer | None]) -> bool:
+    """Undoing NRZI or a self-synchronising scrambler multiplies the bits by its polynomial, just as a CRC does."""
+    product = 1
+    for layer in layers:
+        if isinstance(layer, Nrzi | SelfSynchronisingScrambler):
+            lags = (layer.times,) if isinstance(layer, Nrzi) else layer.lags
+            product = reduce(xor, (product << max(lags) - lag for lag in (0, *lags)))
+        elif isinstance(layer, Crc) and not divide(product, 1 << layer.size | layer.model.polynomial)[1]:
+            return True
+    return False

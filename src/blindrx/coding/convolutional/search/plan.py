@@ -39,7 +39,8 @@ class Stage:
     """Whether it sees all checks of the codes that it finds. If not, one may be part of a lower-rate code."""
 
 
-def stages(stream: Stream, table: Sequence[ConvolutionalCode], effort: int) -> Iterator[Stage]:
+def stages(stream: Stream, table: Sequence[ConvolutionalCode], effort: int, is_quick: bool) -> Iterator[Stage]:
+    """A search that `is_quick` leaves out the stages for weak signals."""
     short = [code for code in table if code.constraint_length < _LONG_CONSTRAINT or len(table) == 1]
     differences = replace(stream, differential=True)
     listed = partial(_listed, len(table))
@@ -48,6 +49,8 @@ def stages(stream: Stream, table: Sequence[ConvolutionalCode], effort: int) -> I
     if effort:
         yield Stage(stream, partial(by_elimination, stream, 1, 24), thorough=stream.esn0_db >= 3)
     yield Stage(stream, partial(listed, short, stream, 32))
+    if is_quick:
+        return
     if effort:
         yield Stage(
             stream, partial(by_elimination, stream, 6, 0 if stream.is_clean else 100), thorough=stream.esn0_db >= 3
@@ -59,7 +62,8 @@ def stages(stream: Stream, table: Sequence[ConvolutionalCode], effort: int) -> I
         # Fading can make a clean stream's magnitudes look like noise, so believe even the small ones once.
         trusted = replace(stream, esn0_db=_TRUSTED_ESN0_DB)
         yield Stage(trusted, partial(listed, short, trusted, 4))
-    if effort:
+    # These stages look at the best windows alone, and a rank test has seen all that is in clean ones.
+    if effort > 1 or (effort and not (len(stream.unit) > 1000 and stream.best_windows(1, _LONG_WINDOW).is_clean)):
         yield Stage(stream, partial(_by_correlation, stream, effort), deep=True, thorough=True)
         yield Stage(stream, partial(_by_likelihood, stream, effort), deep=True)
         yield Stage(stream, partial(by_elimination, stream, 6, 100 * 8**effort), deep=True)
