@@ -12,6 +12,7 @@ import subprocess
 import sys
 import time
 from collections import Counter
+from itertools import pairwise
 from pathlib import Path
 
 import numpy as np
@@ -61,7 +62,7 @@ def outcome(name: str, modulation: str, esn0_db: float, rng: np.random.Generator
         return "sure and wrong"
     rows = [row.bits for one in signals[:1] for row in one.rows[:1]]
     if name.startswith("differential"):
-        rows = ["".join("01"[a == b] for a, b in zip(row, row[1:], strict=False)) for row in rows]
+        rows = ["".join("01"[a == b] for a, b in pairwise(row)) for row in rows]
     return "right" if any("".join(map(str, sent.data[0])).strip("0")[1:-1] in row for row in rows) else "missed"
 
 

@@ -68,8 +68,9 @@ def test_qpsk_whose_carrier_cannot_be_placed_names_its_twin(rng):
     """Gaussian pulses have neither edges nor nulls, so an echo makes the two exactly alike."""
     pulses = signal.upfirdn(signal.windows.gaussian(17, 1.2), rng.choice(CONSTELLATIONS["QPSK"], SYMBOLS), STEP)
     found = heard(np.convolve(pulses, [1, 0, 0.7j]), 14, rng)[0]
-    assert {found.modulation, found.runners_up[0].modulation} == {"QPSK", "pi/4-DQPSK"}
-    assert found.runners_up[0].probability > 0.02
+    rival = next(other for other in found.runners_up if other.symbol_rate)
+    assert {found.modulation, rival.modulation} == {"QPSK", "pi/4-DQPSK"}
+    assert rival.probability > 0.02
 
 
 @pytest.mark.parametrize("drift", [-2e-6, 1.5e-6, 3e-6])

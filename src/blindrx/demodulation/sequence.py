@@ -1,7 +1,8 @@
 """Noncoherent sequence detection of binary FSK with a continuous phase (Osborne and Luntz, 1974).
 
 Each bit is decided from the five symbols around it: by how much the strongest correlation with a waveform that has a
-0 there exceeds the strongest with a 1. That needs no carrier phase, has no clicks, and gains 2 to 4 dB on a discriminator.
+0 there exceeds the strongest with a 1. That needs no carrier phase, has no clicks, and gains 2 to 4 dB on a
+discriminator.
 """
 
 from dataclasses import replace

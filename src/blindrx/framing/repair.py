@@ -8,7 +8,7 @@ import numpy as np
 from blindrx.arrays import SoftBits
 
 LEAST_PROBABILITY = 1 / 400
-"""Of a guess. A wrong one passes a 16-bit CRC once in 2^15, so even the last guess that passes is right 99 times in 100."""
+"""Of a guess. A wrong one passes a 16-bit CRC once in 2^15, so even the last to pass is right 99 times in 100."""
 _WEAKEST, _MOST_ERRORS = 10, 3
 
 

@@ -136,7 +136,8 @@ def _check(rate: code.Rate) -> tuple[int, tuple[int, ...], Array]:
     """Its period and taps in a word, and the signs of its sums with no randomiser and from each of its phases."""
     encoder, where = code.first_encoder(rate), code.places(min(code.SIZES), rate)[0]
     period = encoder.trellis.period_steps * code.bits_per_step(rate)
-    taps = where[where >= 0][list(min(parity_checks(encoder), key=len))]
+    lightest = min(parity_checks(encoder), key=len)
+    taps = where[where >= 0][list(lightest)]
     phases = np.arange(_RANDOMISER_PERIOD)[:, None] + period * np.arange(_RANDOMISER_PERIOD)
     sums = np.bitwise_xor.reduce(_randomiser()[(phases[..., None] + taps) % _RANDOMISER_PERIOD], axis=2)
     return period, tuple(taps.tolist()), signs(np.pad(sums, ((1, 0), (0, 0))))

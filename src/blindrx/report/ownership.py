@@ -17,7 +17,7 @@ RESULT, _UNFINISHED = "result.json", ".blindrx-unfinished"
 _OUR_NAMES = re.compile(
     r"result\.json|report\.html|annotated\.sigmf-(meta|data)"
     r"|(signal-\d+\.)?(symbols\.cf32|(soft|aligned)\.f32|data\.u8|(data|payload)\.bin|frames\.kiss|audio\.wav"
-    r"|bits\.txt|protocol\.toml)"
+    r"|(bits|rows)\.txt|protocol\.toml)"
 )
 """A list in a folder is a file like any other, so it is believed only for names that we use."""
 _MALFORMED = (OSError, ValueError, KeyError, TypeError, AttributeError, RecursionError)

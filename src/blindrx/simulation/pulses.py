@@ -49,8 +49,8 @@ def keyed(edges: Array, count: int, tone_spacing: float) -> Array:
     def on(spans: Array) -> Array:
         """The share of each sample that lies in them."""
         totals = np.cumsum(np.append(0, np.diff(spans.ravel()) * (np.arange(spans.size - 1) % 2 == 0)))
-        return np.diff(np.interp(np.arange(count + 1), spans.ravel(), totals))
+        return np.asarray(np.diff(np.interp(np.arange(count + 1), spans.ravel(), totals)))
 
     if not tone_spacing:
-        return (np.sqrt(2) * on(edges)).astype(np.complex64)
+        return np.asarray(np.sqrt(2) * on(edges), np.complex64)
     return np.asarray(on(edges[:, [0, -1]]) * phasor(np.cumsum((on(edges) - 0.5) * tone_spacing)), np.complex64)

@@ -101,7 +101,7 @@ def ar4ja(data_bits: int, rate: str) -> CheckMatrix:
         for column, cell in enumerate(cells[-blocks:])
         for number in cell
     ]
-    return CheckMatrix.of(*np.hstack(ones), blocks * size)
+    return CheckMatrix.of(np.hstack(ones), blocks * size)
 
 
 @cache
@@ -113,4 +113,4 @@ def c2() -> CheckMatrix:
         for column, cell in enumerate(cells)
         for shift in cell
     ]
-    return CheckMatrix.of(*np.hstack(ones), len(_C2_TOP) * _C2_SIZE)
+    return CheckMatrix.of(np.hstack(ones), len(_C2_TOP) * _C2_SIZE)

@@ -61,8 +61,8 @@ def _update_layers(
         for lane in range(lanes):
             after[lane] = one
         for back in range(count):
-            i = count - np.uint64(1) - back
-            bit, edge, own = columns[first + i] * lanes, (first + i) * lanes, i * lanes
+            j = count - np.uint64(1) - back
+            bit, edge, own = columns[first + j] * lanes, (first + j) * lanes, j * lanes
             for lane in range(lanes):
                 p = before[own + lane] * after[lane]
                 answer = (one - p) / (one + p)

@@ -61,14 +61,14 @@ class Ldpc(IterativeCode, frozen=True, tag="LDPC code"):
 
     @property
     def length(self) -> int:
-        return self._sent.stop - self._sent.start + ccsds.C2_FILL * (self.name == "C2")
+        return int(self._sent.stop - self._sent.start) + ccsds.C2_FILL * (self.name == "C2")
 
     @property
     def label(self) -> str:
         return f"{self.name} LDPC ({self.length},{self.size})".lstrip()
 
     def word(self, data: Bits) -> Bits:
-        return self._as_sent(completed(self.matrix, np.pad(data, (self._sent.start, 0)))[None])[0]
+        return self._as_sent(completed(self.matrix, np.pad(data, (self._sent.start, 0)))[None]).ravel()
 
     def decode(self, llrs: Array) -> tuple[Array, Array, Array]:
         sent, whole = self._sent, np.zeros((len(llrs), self.matrix.length), np.float32)

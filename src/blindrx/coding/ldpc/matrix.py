@@ -19,9 +19,9 @@ class CheckMatrix:
     length: int
 
     @classmethod
-    def of(cls, rows: Array, columns: Array, length: int) -> "CheckMatrix":
-        """From the places of its ones. A one that is given twice cancels, and empty rows are left out."""
-        places, counts = np.unique(rows.astype(np.int64) * length + columns, return_counts=True)
+    def of(cls, ones: Array, length: int) -> "CheckMatrix":
+        """From the rows and columns of its ones. One that is given twice cancels, and empty rows are left out."""
+        places, counts = np.unique(ones[0].astype(np.int64) * length + ones[1], return_counts=True)
         rows, columns = np.divmod(places[counts % 2 == 1], length)
         starts = np.flatnonzero(np.diff(rows, prepend=-1, append=-1))
         return cls(starts.astype(np.uint32), columns.astype(np.uint32), length)
@@ -53,4 +53,4 @@ def read_alist(path: Path) -> CheckMatrix:
     rows = lists[lists != 0][: weights.sum()] - 1
     if not 0 < len(rows) == weights.sum() <= _MOST_ONES or min(weights.min(), rows.min()) < 0 or rows.max() >= checks:
         raise ValueError(f"the lists of the `alist` must agree with its weights, and hold up to {_MOST_ONES:,} ones")
-    return CheckMatrix.of(rows, np.repeat(np.arange(length), weights), length)
+    return CheckMatrix.of(np.stack([rows, np.repeat(np.arange(length), weights)]), length)

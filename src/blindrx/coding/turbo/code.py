@@ -48,7 +48,7 @@ def places(data_bits: int, rate: Rate) -> Array:
     """(encoder, step, output): where in the word each is sent, or -1. Both encoders have the data as output 0."""
     pattern, at = _SENT[rate].split(), np.arange(word_length(data_bits, rate))
     result = np.full((2, data_bits + TAIL, len(GENERATORS)), -1)
-    for index, (output, encoder) in enumerate(pattern):
+    for index, (output, encoder) in enumerate(map(tuple, pattern)):
         own = at[index :: len(pattern)]
         result["ab".index(encoder), own // bits_per_step(rate), int(output)] = own
     result[1, :data_bits, 0] = result[0, permutation(data_bits), 0]

@@ -47,6 +47,8 @@ def find_heads(stream: Packet, word: SyncWord | None, edges: Sequence[int]) -> H
         starts, inverted = hits.starts[hits.evidence > 0], hits.inverted[hits.evidence > 0]
     if not len(starts):
         return None
+    # Most packets stay the way up that they came, which is the likelier one where nothing shows it.
+    inverted = inverted ^ (inverted.mean() > 0.5)
     borders = np.union1d(starts, [*edges, len(soft)])
     room = np.minimum(
         borders[np.searchsorted(borders, starts + 32).clip(max=len(borders) - 1)] - starts, _LONGEST_PACKET

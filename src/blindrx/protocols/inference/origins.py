@@ -94,7 +94,7 @@ def likely_origins(packets: Aligned, effort: int) -> list[Origin]:
         return []
     upright = np.stack(plains)
     forms = np.stack([upright, ~upright, REVERSED_BYTES[upright], REVERSED_BYTES[~upright]], axis=1)
-    prior = np.outer(priors, [0.35, 0.35, 0.15, 0.15]).ravel()
+    prior = np.outer(priors, [0.45, 0.25, 0.2, 0.1]).ravel()
     gains = plainness(forms.reshape(-1, size))
     # Bytes before the start are not judged. They count as sync word or header, which look random.
     weights = prior * np.exp2(gains - gains.max())
