@@ -14,6 +14,8 @@ if TYPE_CHECKING:
     from blindrx.coding.convolutional.match import CodeMatch
     from blindrx.coding.convolutional.matrix import MatrixCode
     from blindrx.errors import InputError
+    from blindrx.live.events import Event
+    from blindrx.live.listener import Listener
     from blindrx.modulation.table import MODULATIONS
     from blindrx.protocols.link import Link
     from blindrx.recording.formats import recordings_in
@@ -26,8 +28,10 @@ _HOMES = {
     "CodeMatch": "coding.convolutional.match",
     "CodeTable": "coding.convolutional.classifier.table",
     "ConvolutionalCode": "coding.convolutional.code",
+    "Event": "live.events",
     "InputError": "errors",
     "Link": "protocols.link",
+    "Listener": "live.listener",
     "MatrixCode": "coding.convolutional.matrix",
     "Signal": "results",
     "analyze": "analysis",
@@ -47,8 +51,10 @@ __all__ = [
     "CodeMatch",
     "CodeTable",
     "ConvolutionalCode",
+    "Event",
     "InputError",
     "Link",
+    "Listener",
     "MatrixCode",
     "Signal",
     "analyze",

@@ -10,21 +10,16 @@ from blindrx.coding.convolutional.classifier.frames import model_table
 from blindrx.coding.convolutional.code import ConvolutionalCode
 from blindrx.coding.convolutional.search.plan import describe_search
 from blindrx.coding.reliability import as_soft_bits
-from blindrx.detection.band import Band
-from blindrx.detection.bands import MOST_BANDS, find_bands
-from blindrx.detection.baseband import FEWEST_SAMPLES, Baseband, unit_scale
-from blindrx.detection.offset import dc_offset
 from blindrx.errors import InputError
 from blindrx.hints import Hints
 from blindrx.networks import load_network
-from blindrx.pipeline import Pipeline
+from blindrx.pipeline import Pipeline, with_protocol
 from blindrx.protocols.chain import decode_link
 from blindrx.protocols.inference.streams import describe_inference
 from blindrx.protocols.link import Link
 from blindrx.protocols.request import Request
 from blindrx.protocols.soft_stream import SoftStream
 from blindrx.recording.formats import Source, open_recording
-from blindrx.recording.recording import Recording
 from blindrx.results import Analysis, Signal
 from blindrx.survey import survey
 
@@ -61,10 +56,7 @@ def analyze(
     output for `CodeMatch.as_systematic`. Unusable input raises `InputError`.
     """
     request = Request.of(protocol, code, effort, systematic)
-    if request.given:
-        modulation = request.protocols[0].modulation if modulation is None else modulation
-        symbol_rate = request.protocols[0].symbol_rate if symbol_rate is None else symbol_rate
-    hints = Hints(model, frequency, bandwidth, input_kind, modulation, symbol_rate)
+    hints = with_protocol(Hints(model, frequency, bandwidth, input_kind, modulation, symbol_rate), request)
     if model != DEFAULT_MODEL:
         load_network(model, "modulation")
     if code_model is not None:
@@ -79,30 +71,15 @@ def analyze(
         raise InputError(f"the start and duration must lie within the recording's {end:g} s")
 
     signals: list[Signal] = []
-    crowded, has_spurs, pipeline = False, False, Pipeline(hints, request, code_model)
+    notes, pipeline = dict.fromkeys(whole.notes), Pipeline(hints, request, code_model)
     for stretch in whole.stretches:
         first, last = stretch.sample_at(start), stretch.sample_at(start + (duration or end))
-        part = whole.part(first, last)
-        if part.length >= FEWEST_SAMPLES and hints.fit(stretch.rate) and (scale := unit_scale(part)):
-            bands = _bands(part, stretch.rate, scale, hints)
-            crowded |= len(bands) > MOST_BANDS
-            found, passed = survey(
-                Baseband(part, stretch.rate, scale, None, dc_offset(part, scale)), bands[:MOST_BANDS], pipeline
-            )
-            has_spurs |= passed
-            for signal in found:
-                # The two edges of a sampled spectrum meet.
-                turns = 0 if part.is_real else round(signal.frequency / stretch.rate)
-                signals.append(signal.moved(stretch.time_of(first), stretch.shift - turns * stretch.rate))
+        found = survey(whole.part(first, last), stretch.rate, pipeline)
+        signals += (signal.moved(stretch.time_of(first), stretch.shift) for signal in found.signals)
+        notes |= dict.fromkeys(found.notes)
     signals.sort(key=lambda signal: (signal.modulation == "CW") if signal.symbols is None else -len(signal.symbols))
-    if crowded:
-        note = f"Only the {MOST_BANDS} strongest bands were analysed. Pass --frequency for any other."
-        whole = replace(whole, notes=(*whole.notes, note))
-    if has_spurs:
-        note = "Carriers and fragments beside the pulses are not listed. Pass --frequency for one."
-        whole = replace(whole, notes=(*whole.notes, note))
     searched = describe_search(request.codes, request.effort), describe_inference(request.inference)
-    return Analysis(tuple(signals), whole, *searched)
+    return Analysis(tuple(signals), replace(whole, notes=tuple(notes)), *searched)
 
 
 def analyze_bits(
@@ -121,27 +98,3 @@ def analyze_bits(
     """
     request = Request.of(protocol, None, effort, systematic)
     return decode_link(SoftStream.of(as_soft_bits(soft_bits)), request)
-
-
-def _bands(recording: Recording, rate: float, scale: float, hints: Hints) -> list[Band]:
-    """Audio at 0 Hz is a discriminator's output, which is read as it is."""
-    if recording.is_real and not hints.frequency:
-        return []
-    if hints.frequency is not None and (hints.bandwidth or recording.is_real):
-        center = hints.frequency / rate
-        half = _half_width(hints.bandwidth or 2 * (hints.symbol_rate or hints.frequency), rate, recording)
-        return [Band(center - half, center + half, ((0, recording.length),), room=half / 2)]
-    bands = find_bands(recording, scale)
-    if hints.frequency is not None:
-        wanted = hints.frequency / rate
-        near = [band for band in bands if abs(band.center - wanted) <= band.width]
-        return sorted(near, key=lambda band: abs(band.center - wanted) - band.width / 2)[:1]
-    if hints.bandwidth is not None:
-        half = _half_width(hints.bandwidth, rate, recording)
-        return [replace(band, low=band.center - half, high=band.center + half) for band in bands[:1]]
-    return bands
-
-
-def _half_width(bandwidth: float, rate: float, recording: Recording) -> float:
-    """In cycles per sample, and no finer than the recording can resolve."""
-    return max(bandwidth / rate, 1 / recording.length) / 2

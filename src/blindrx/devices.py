@@ -41,7 +41,7 @@ def _signal(sent: Sequence[Transmission], request: Request, sample_rate: float) 
     )
     link = decode_pulses(pulses, fit, first.modulation != "OOK", request)
     assert link.soft_bits is not None
-    rate, frequency, spacing = 1e6 / pulses.slot, float(np.mean(first.tones)), float(np.ptp(first.tones))
+    rate, frequency, spacing = float(1e6 / pulses.slot), float(np.mean(first.tones)), float(np.ptp(first.tones))
     frequency = (frequency + sample_rate / 2) % sample_rate - sample_rate / 2
     notes = ["The recording is clipped. The harmonics and images that this makes belong to this signal."]
     signal = Signal(

@@ -1,5 +1,6 @@
 """The chain for one baseband: blocks to the receiver, its emitters' symbols to the bit chain, and `Signal`s out."""
 
+import math
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -17,12 +18,30 @@ from blindrx.results import Signal
 from blindrx.signals import bursts_left, keyed_signal, soft_stream, unkeyed_signal
 from blindrx.transmissions import Transmission, transmissions
 
+LONG_ENOUGH_SECONDS = 3.0
+
+
+def with_protocol(hints: Hints, request: Request) -> Hints:
+    """A protocol file's modulation and rate, where the user has given none."""
+    if not request.given:
+        return hints
+    own = request.protocols[0]
+    return replace(
+        hints, modulation=hints.modulation or own.modulation, symbol_rate=hints.symbol_rate or own.symbol_rate
+    )
+
 
 @dataclass(frozen=True)
 class Pipeline:
     hints: Hints
     request: Request
-    code_model: str | Path | None
+    code_model: str | Path | None = None
+    learnt: Request | None = None
+    """What this emitter has sent before, which needs no proof."""
+    open_from: float = math.inf
+    """A reception that lasts beyond this time is still on the air. Nothing is inferred from a short piece of one."""
+    tries_whole_band: bool = True
+    """Whether IQ without a band above its floor is searched for a signal that fills it."""
 
     def receiver_after(self, baseband: Baseband, every: int = 1) -> Receiver:
         receiver = Receiver(self.hints)
@@ -34,7 +53,7 @@ class Pipeline:
         """A device's pulses, or else the signals. What lies between the pulses has to be looked for afresh."""
         receiver, sent = Receiver(self.hints), list[Transmission]()
         for block in baseband.blocks():
-            sent += transmissions(baseband, block, self.hints, self.request)
+            sent += transmissions(baseband, block, self.hints, self.learnt or self.request)
             if not sent:
                 receiver.push(block)
         return sent, [] if sent else self._signals(baseband, receiver)
@@ -72,8 +91,12 @@ class Pipeline:
         yield reception, link
 
     def _decoded(self, reception: Reception) -> Link:
-        link = decode_link(soft_stream(reception), self.request)
+        stream, (start, stop, _) = soft_stream(reception), reception.bursts[-1]
+        is_piece = stop > self.open_from and stop - start < LONG_ENOUGH_SECONDS
+        link = decode_link(stream, replace(self.request, inference=0) if is_piece else self.request)
+        if self.learnt and not link.frames:
+            link = decode_link(stream, self.learnt)
         if reception.modulation in ("OOK", "2FSK", "GMSK"):
             is_fsk = reception.modulation != "OOK"
-            return with_pulse_code(link, reception.edges, reception.symbol_rate, is_fsk, self.request)
+            return with_pulse_code(link, reception.edges, reception.symbol_rate, is_fsk, self.learnt or self.request)
         return link

@@ -6,22 +6,22 @@ from contextvars import ContextVar
 from typing import TypeVar
 
 T = TypeVar("T")
-Listener = Callable[[str, float], None]
+Observer = Callable[[str, float], None]
 """Takes what is being done, and the share of it that is done."""
-_listener: ContextVar[Listener | None] = ContextVar("listener", default=None)
+_observer: ContextVar[Observer | None] = ContextVar("observer", default=None)
 
 
 @contextmanager
-def reported_to(listener: Listener) -> Iterator[None]:
-    token = _listener.set(listener)
+def reported_to(observer: Observer) -> Iterator[None]:
+    token = _observer.set(observer)
     try:
         yield
     finally:
-        _listener.reset(token)
+        _observer.reset(token)
 
 
 def tracked(items: Sequence[T], what: str) -> Iterator[T]:
     for done, item in enumerate(items):
-        if listener := _listener.get():
-            listener(what, done / len(items))
+        if observer := _observer.get():
+            observer(what, done / len(items))
         yield item

@@ -77,12 +77,13 @@ def keyed_signal(baseband: Baseband, reception: Reception, link: Link, code_mode
 
 
 def timed(link: Link, bursts: Sequence[Burst]) -> Link:
-    frames = tuple(replace(frame, time=_time_of(frame.position, bursts)) for frame in link.frames)
-    rows = tuple(replace(row, time=_time_of(row.position, bursts)) for row in link.rows)
+    frames = tuple(replace(frame, time=time_of(frame.position, bursts)) for frame in link.frames)
+    rows = tuple(replace(row, time=time_of(row.position, bursts)) for row in link.rows)
     return replace(link, frames=frames, rows=rows)
 
 
-def _time_of(position: int, bursts: Sequence[Burst]) -> float:
+def time_of(position: int, bursts: Sequence[Burst]) -> float:
+    """When this one of the soft bits was sent."""
     burst = bursts[bisect(bursts, position, key=lambda burst: burst.bit_start) - 1]
     return burst.start + burst.duration * (position - burst.bit_start) / (burst.bit_stop - burst.bit_start)
 

@@ -1,15 +1,19 @@
 """All the signals of a recording, band by band. A device's pulses are taken out, and what is left is searched again."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 
 from blindrx.detection.band import Band
 from blindrx.detection.bands import MOST_BANDS, find_bands
-from blindrx.detection.baseband import Baseband
+from blindrx.detection.baseband import FEWEST_SAMPLES, Baseband, unit_scale
+from blindrx.detection.offset import dc_offset
 from blindrx.devices import device_signals
+from blindrx.hints import Hints
 from blindrx.pipeline import Pipeline
+from blindrx.recording.recording import Recording
 from blindrx.results import Signal
 from blindrx.transmissions import Transmission
 
@@ -19,17 +23,47 @@ _STEADY_SHARE = 0.6
 _SURE = 0.8
 _CARRIER_WIDTH = 0.01
 """Of the sample rate. No wider band is taken for a bare carrier."""
+_CROWDED = f"Only the {MOST_BANDS} strongest bands were analysed. Pass --frequency for any other."
+_SPURS = "Carriers and fragments beside the pulses are not listed. Pass --frequency for one."
+Reader = Callable[[Baseband], tuple[list[Transmission], list[Signal]]]
 
 
-def survey(whole: Baseband, bands: Sequence[Band], pipeline: Pipeline) -> tuple[list[Signal], bool]:
+class Survey(NamedTuple):
+    signals: list[Signal]
+    notes: list[str]
+    """What was passed over."""
+
+
+def survey(recording: Recording, rate: float, pipeline: Pipeline, read: Reader | None = None) -> Survey:
+    """Of samples at one rate and frequency. `read` stands in for the pipeline's own, to choose what is read."""
+    if recording.length < FEWEST_SAMPLES or not pipeline.hints.fit(rate) or not (scale := unit_scale(recording)):
+        return Survey([], [])
+    bands = _first_bands(recording, rate, scale, pipeline.hints)
+    whole = Baseband(recording, rate, scale, None, dc_offset(recording, scale))
+    signals, passed = _signals(whole, bands[:MOST_BANDS], pipeline, read or pipeline.read)
+    # The two edges of a sampled spectrum meet.
+    signals = [one if recording.is_real else one.moved(0, -round(one.frequency / rate) * rate) for one in signals]
+    return Survey(signals, [_CROWDED] * (len(bands) > MOST_BANDS) + [_SPURS] * passed)
+
+
+def _signals(whole: Baseband, bands: Sequence[Band], pipeline: Pipeline, read: Reader) -> tuple[list[Signal], bool]:
     """With whether carriers or fragments were passed over beside a device."""
     heard: dict[Band, list[Signal]] = {}
     sent: list[Transmission] = []
     waiting, passed = [replace(whole, band=band) for band in bands], False
+    searched, is_pointed_at = 0, pipeline.hints.frequency is not None or pipeline.hints.bandwidth is not None
     for _ in range(2 * MOST_BANDS):
+        if not waiting and searched < len(sent) and not is_pointed_at:
+            searched, spans = len(sent), _spans(sent, whole.sample_rate)
+            left = _unknown(find_bands(whole.recording, whole.scale, spans), [*heard])
+            waiting = [replace(whole, recording=whole.recording.without(spans), band=band) for band in left]
+        if sent:
+            pauses = whole.recording.length - _total(_spans(sent, whole.sample_rate))
+            spurs = [band for band in _bands(waiting) if _is_spur(band, sent, pauses)]
+            waiting, passed = [other for other in waiting if other.band not in spurs], passed or bool(spurs)
         if not waiting:
             break
-        pulses, found = pipeline.read(baseband := waiting.pop(0))
+        pulses, found = read(baseband := waiting.pop(0))
         assert baseband.band is not None
         if both := _with_other_tone(baseband.band, pulses):
             heard = {band: heard[band] for band in _unknown([*heard], [both])}
@@ -39,17 +73,10 @@ def survey(whole: Baseband, bands: Sequence[Band], pipeline: Pipeline) -> tuple[
         else:
             sent += pulses
             heard = {band: found for band, found in heard.items() if not _is_made_by(band, pulses)}
-            if pipeline.hints.frequency is None and pipeline.hints.bandwidth is None:
-                waiting = [other for other in waiting if other.band and not _is_made_by(other.band, pulses)]
-                spans = _spans(sent, whole.sample_rate)
-                left = _unknown(find_bands(whole.recording, whole.scale, spans), [*heard, *_bands(waiting)])
-                waiting += (replace(whole, recording=whole.recording.without(spans), band=band) for band in left)
-                pauses = whole.recording.length - _total(spans)
-                spurs = [band for band in _bands(waiting) if _is_spur(band, sent, pauses)]
-                waiting, passed = [other for other in waiting if other.band not in spurs], passed or bool(spurs)
+            waiting = [other for other in waiting if other.band and not _is_made_by(other.band, pulses)]
     signals = [signal for found in heard.values() for signal in found]
     if not sent and _may_fill_the_recording(whole, signals, pipeline):
-        sent, everything = pipeline.read(whole)
+        sent, everything = read(whole)
         if sent or (everything and (everything[0].symbols is not None or not signals)):
             signals = everything
     devices = [*device_signals(sent, pipeline.request, whole.sample_rate)]
@@ -71,8 +98,10 @@ def _may_fill_the_recording(whole: Baseband, signals: Sequence[Signal], pipeline
         s.symbols is not None or s.audio for s in signals
     ):
         return False
+    if is_audio or not pipeline.tries_whole_band:
+        return is_audio
     blocks = len(whole.ranges())
-    return is_audio or blocks <= 3 or bool(pipeline.receiver_after(whole, blocks // 3).flush())
+    return blocks <= 3 or bool(pipeline.receiver_after(whole, blocks // 3).flush())
 
 
 def _with_other_tone(band: Band, sent: Sequence[Transmission]) -> Band | None:
@@ -111,3 +140,27 @@ def _total(spans: Sequence[tuple[int, int]]) -> int:
 
 def _bands(basebands: Sequence[Baseband]) -> list[Band]:
     return [baseband.band for baseband in basebands if baseband.band]
+
+
+def _first_bands(recording: Recording, rate: float, scale: float, hints: Hints) -> list[Band]:
+    """Audio at 0 Hz is a discriminator's output, which is read as it is."""
+    if recording.is_real and not hints.frequency:
+        return []
+    if hints.frequency is not None and (hints.bandwidth or recording.is_real):
+        center = hints.frequency / rate
+        half = _half_width(hints.bandwidth or 2 * (hints.symbol_rate or hints.frequency), rate, recording)
+        return [Band(center - half, center + half, ((0, recording.length),), room=half / 2)]
+    bands = find_bands(recording, scale)
+    if hints.frequency is not None:
+        wanted = hints.frequency / rate
+        near = [band for band in bands if abs(band.center - wanted) <= band.width]
+        return sorted(near, key=lambda band: abs(band.center - wanted) - band.width / 2)[:1]
+    if hints.bandwidth is not None:
+        half = _half_width(hints.bandwidth, rate, recording)
+        return [replace(band, low=band.center - half, high=band.center + half) for band in bands[:1]]
+    return bands
+
+
+def _half_width(bandwidth: float, rate: float, recording: Recording) -> float:
+    """In cycles per sample, and no finer than the recording can resolve."""
+    return max(bandwidth / rate, 1 / recording.length) / 2

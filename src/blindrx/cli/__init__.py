@@ -8,7 +8,7 @@ import sys
 
 import typer
 
-from blindrx.cli import learning, receiving, simulating
+from blindrx.cli import learning, listening, receiving, simulating
 from blindrx.cli.common import complain
 from blindrx.errors import InputError
 from blindrx.termination import cleaning_up_on_signals
@@ -20,7 +20,14 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
-for command in (simulating.demo, receiving.analyze, receiving.code, receiving.protocols, simulating.simulate):
+for command in (
+    simulating.demo,
+    receiving.analyze,
+    listening.listen,
+    receiving.code,
+    receiving.protocols,
+    simulating.simulate,
+):
     app.command()(command)
 app.add_typer(learning.dataset, name="dataset")
 app.command()(learning.train)

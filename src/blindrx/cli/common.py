@@ -3,6 +3,7 @@
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
+from pathlib import Path
 from typing import Annotated, Any
 
 import typer
@@ -13,6 +14,14 @@ from blindrx.units import parse_hertz
 
 Json = Annotated[bool, typer.Option("--json", help="Print one JSON object on one line, and nothing else.")]
 Overwrite = Annotated[bool, typer.Option("--overwrite", help="Replace what an earlier run wrote.")]
+Out = Annotated[Path | None, typer.Option(metavar="DIR", help="Write the results here.")]
+Effort = Annotated[
+    int, typer.Option(min=0, max=3, help="0 tries only standard codes; 2 and 3 reach further into noise.")
+]
+ProtocolName = Annotated[
+    str | None, typer.Option(metavar="NAME|FILE", help="Only this protocol, from the table or a file; or none.")
+]
+STDIN = Path("-")
 Seed = Annotated[int, typer.Option(min=0, help="Seed of the random numbers.")]
 
 
@@ -26,6 +35,16 @@ def hertz(help: str | None = None, metavar: str = "HZ") -> Any:
             raise typer.BadParameter(str(error)) from None
 
     return typer.Option(metavar=metavar, help=help, parser=parse)
+
+
+def checked_protocol(name: str | None) -> str | Path | None:
+    """A file as its path, so that it counts as an input. A mistake in it is reported once, before any work."""
+    from blindrx.protocols.known import protocol_file, protocols_called
+
+    if name is None or name == "none":
+        return name
+    protocols_called(name)
+    return path.absolute() if (path := protocol_file(name)) else name
 
 
 def complain(error: object) -> None:

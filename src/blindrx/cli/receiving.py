@@ -11,23 +11,26 @@ from typing import Annotated, Any, NoReturn
 
 import typer
 
-from blindrx.cli.common import Json, Overwrite, complain, hertz, progress_bar
+from blindrx.cli.common import (
+    STDIN,
+    Effort,
+    Json,
+    Out,
+    Overwrite,
+    ProtocolName,
+    checked_protocol,
+    complain,
+    hertz,
+    progress_bar,
+)
 from blindrx.errors import InputError, naming
 from blindrx.termination import temporary
 
-Out = Annotated[Path | None, typer.Option(metavar="DIR", help="Write the results here.")]
-Effort = Annotated[
-    int, typer.Option(min=0, max=3, help="0 tries only standard codes; 2 and 3 reach further into noise.")
-]
 Systematic = Annotated[
     int | None,
     typer.Option(min=1, metavar="N", help="Read the code as recursive systematic, with output N as its data."),
 ]
-ProtocolName = Annotated[
-    str | None, typer.Option(metavar="NAME|FILE", help="Only this protocol, from the table or a file; or none.")
-]
 _MODEL_HELP = "Also ask a frame classifier for rate and length: hmt-net, likelihood, or a training run's folder."
-_STDIN = Path("-")
 
 
 def analyze(
@@ -78,7 +81,7 @@ def analyze(
         "modulation": modulation,
         "symbol_rate": symbol_rate,
         "code": code,
-        "protocol": _checked_protocol(protocol),
+        "protocol": checked_protocol(protocol),
         "model": model,
         "code_model": code_model,
         "effort": effort,
@@ -134,7 +137,7 @@ def code(
 
     with _as_file(file) as path:
         try:
-            given = _checked_protocol(protocol)
+            given = checked_protocol(protocol)
             request = Request.of(given, None, effort, systematic and systematic - 1)
             destination = out and ownership.Destination(
                 out, [path, given] if isinstance(given, Path) else [path], overwrite
@@ -173,16 +176,6 @@ def protocols(name: Annotated[str | None, typer.Argument(help="Print this one as
     show_table("Known protocols", rows, ("Name", "Gives", "Source"))
 
 
-def _checked_protocol(name: str | None) -> str | Path | None:
-    """A file as its path, so that it counts as an input. A mistake in it is reported once, before any work."""
-    from blindrx.protocols.known import protocol_file, protocols_called
-
-    if name is None or name == "none":
-        return name
-    protocols_called(name)
-    return path.absolute() if (path := protocol_file(name)) else name
-
-
 def _fail(document: dict[str, Any], as_json: bool) -> NoReturn:
     if as_json:
         typer.echo(json.dumps(document))
@@ -192,11 +185,11 @@ def _fail(document: dict[str, Any], as_json: bool) -> NoReturn:
 @contextmanager
 def _as_file(given: Path) -> Iterator[Path]:
     """A pipe is kept in a temporary file, because samples are read more than once."""
-    if given != _STDIN and not given.is_fifo():
+    if given != STDIN and not given.is_fifo():
         yield given
         return
     with temporary(Path(tempfile.mkdtemp())) as folder:
         path = folder / "piped"
-        with naming(given), path.open("wb") as file, sys.stdin.buffer if given == _STDIN else given.open("rb") as pipe:
+        with naming(given), path.open("wb") as file, sys.stdin.buffer if given == STDIN else given.open("rb") as pipe:
             shutil.copyfileobj(pipe, file)
         yield path

@@ -11,6 +11,8 @@ from blindrx.recording.recording import Recording
 
 _IN_STEP = 1.6
 """A band's power changes by this factor with the keying. Noise in 30 windows stays below it."""
+_MOST_LEFT = 0.15
+"""Of its power over the floor, that an image of the pulses keeps in their gaps."""
 _CLIPPED_SHARE = 0.02
 
 
@@ -52,4 +54,7 @@ class Keying:
         size = len(self.on)
         bins = np.arange(round((band.low + 0.5) * size), round((band.high + 0.5) * size) + 1) % size
         on, off = self.on[bins].sum(), self.off[bins].sum()
-        return bool(max(on, off) > _IN_STEP * min(on, off))
+        floor = np.median(self.off) * len(bins)
+        # Another transmitter can be stronger during the pulses by chance, but it does not fall silent between them.
+        is_keyed = self.is_clipped or off - floor < _MOST_LEFT * (on - floor)
+        return bool(max(on, off) > _IN_STEP * min(on, off) and is_keyed)

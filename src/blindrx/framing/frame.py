@@ -36,6 +36,11 @@ class Row:
     time: float | None = None
 
     @property
+    def data(self) -> bytes:
+        """Zeros fill up the last byte."""
+        return bytes.fromhex(self.hex + "0" * (len(self.hex) % 2))
+
+    @property
     def hex(self) -> str:
         """Zeros fill up the last digit.
 

@@ -86,8 +86,8 @@ def _through_code(stream: SoftStream, request: Request, protocols: Sequence[Prot
 
 def _twins(stream: SoftStream, finding: Finding, choice: Choice) -> Iterator[tuple[Choice, SoftBits]]:
     """Polarities, turns and mirrors that add a code word. The code fits them alike, and only a frame can tell."""
-    code = finding.code
-    assert isinstance(code, ConvolutionalCode)
+    if not isinstance(code := finding.code, ConvolutionalCode):
+        return
     opaque = inversion_signatures(code)[-1] == 0 and not all(g.bit_count() % 2 for g in code.generators)
     gains = [
         Fit(code, replace(Stream.of(excerpt), differential=finding.differential).best_windows(2)).gain

@@ -17,7 +17,7 @@ from blindrx.recording import audio
 from blindrx.recording.captures import Capture
 from blindrx.recording.names import SATDUMP, NameFacts, read_name
 from blindrx.recording.precedence import with_name, with_options
-from blindrx.recording.raw import DATATYPES, SATDUMP_FORMATS, open_raw
+from blindrx.recording.raw import DATATYPES, SATDUMP_FORMATS, datatype_of, open_raw
 from blindrx.recording.recording import BLOCK_SAMPLES, Recording, from_channels
 from blindrx.recording.sdriq import open_sdriq
 from blindrx.recording.sigmf_containers import ARCHIVES, COLLECTION, DATA, META, partner, recording_names
@@ -94,7 +94,7 @@ def _from_file(path: Path, format: str | None, channel: int | None, facts: NameF
             note = f"The file has an audio header, so it was not read as raw .{suffix}."
             return replace(recording, notes=(*recording.notes, note)) if suffix in DATATYPES else recording
         format = suffix if suffix in DATATYPES else facts.format or _unnamed_format(path, suffix)
-    return open_raw(path, DATATYPES.get(format.lower(), format.lower()), channel)
+    return open_raw(path, datatype_of(format), channel)
 
 
 def _unnamed_format(path: Path, suffix: str) -> str:
@@ -126,15 +126,29 @@ def _from_array(samples: Array, channel: int | None, iq: bool | None) -> Recordi
     return from_channels(partial(_rows, table), len(table), channel, iq)
 
 
+def as_samples(block: ArrayLike) -> Array:
+    """A copy of one block of a stream, in single precision. Two columns are I and Q."""
+    samples = np.asarray(block)
+    if samples.shape[1:] not in ((), (1,), (2,)) or not samples.ndim or samples.dtype.kind not in "iufc":
+        raise InputError(f"samples must be numbers of shape (N,) or (N, 2), not {samples.dtype} {samples.shape}")
+    table = samples[:, None] if samples.ndim == 1 else samples
+    return from_channels(partial(_rows, table), len(table), None, iq=True).read(0, len(table))
+
+
 def _rows(table: Array, start: int, stop: int) -> Array:
     rows = table[start:stop]
     return rows - np.float32(np.iinfo(rows.dtype).max / 2) if rows.dtype.kind == "u" else rows
 
 
+def check_sample_rate(sample_rate: float) -> None:
+    if not 1e-6 < sample_rate < 1e13:
+        raise InputError(f"the sample rate must be a positive number of Hz, not {sample_rate}")
+
+
 def _checked(recording: Recording) -> Recording:
     for part in (Capture(0, recording.sample_rate, recording.center_frequency), *recording.captures):
-        if part.sample_rate is not None and not 1e-6 < part.sample_rate < 1e13:
-            raise InputError(f"the sample rate must be a positive number of Hz, not {part.sample_rate}")
+        if part.sample_rate is not None:
+            check_sample_rate(part.sample_rate)
         if not math.isfinite(part.center_frequency or 0):
             raise InputError("the centre frequency must be a finite number of Hz")
     starts = range(0, recording.length, BLOCK_SAMPLES)

@@ -75,6 +75,12 @@ def open_raw(path: Path, datatype: str, channel: int | None, header_bytes: int =
     return replace(recording, plain_file=None if header_bytes else (path, datatype))
 
 
+def datatype_of(format: str) -> str:
+    """From a name that `--format` takes."""
+    layout(datatype := DATATYPES.get(format.lower(), format.lower()))
+    return datatype
+
+
 def layout(datatype: str, channels: int = 1) -> tuple[np.dtype[np.generic], int]:
     """The type of one number, and how many numbers make a sample of all channels."""
     parsed = re.fullmatch(r"([cr])(f32|f64|[iu](?:8|16|32))(_le|_be)?", datatype)

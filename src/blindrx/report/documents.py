@@ -35,7 +35,7 @@ def analysis_document(analysis: Analysis | None, recording: str | None = None) -
         "center_frequency": analysis and analysis.center_frequency,
         "start_time": analysis and analysis.start_time and analysis.start_time.isoformat(),
         "notes": list(analysis.notes) if analysis else [],
-        "signals": [_signal(signal) for signal in analysis.signals] if analysis else [],
+        "signals": [signal_document(signal) for signal in analysis.signals] if analysis else [],
     }
 
 
@@ -63,7 +63,7 @@ def link_document(link: Link, code_class: StreamClass | None) -> Document:
     }
 
 
-def _signal(signal: Signal) -> Document:
+def signal_document(signal: Signal) -> Document:
     names = (
         "start",
         "duration",

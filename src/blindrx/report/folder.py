@@ -33,8 +33,8 @@ def write_analysis(out: Destination, document: Document, analysis: Analysis, *, 
     sounds: dict[str, tuple[Array, float]] = {}
     for number, signal in enumerate(analysis.signals, 1):
         if signal.symbols is not None and signal.soft_bits is not None:
-            # A rate per sample would be wrong for the next recording, and an unknown modulation is no hint.
-            rate = signal.symbol_rate if analysis.sample_rate and not signal.rows else None
+            # A rate per sample would be wrong for the next recording.
+            rate = signal.symbol_rate if analysis.sample_rate else None
             own = _link_files(signal, [burst.bit_start for burst in signal.bursts], signal.modulation, rate)
             own = {"symbols.cf32": [signal.symbols], "soft.f32": [signal.soft_bits], **own}
             contents |= {f"signal-{number}.{name}": parts for name, parts in own.items()}
@@ -61,17 +61,22 @@ def _write(folder: Path, contents: dict[str, Parts]) -> None:
             file.writelines(part if isinstance(part, bytes) else np.ascontiguousarray(part).data for part in parts)
 
 
-def _link_files(link: Link, starts: Sequence[int], modulation: str, symbol_rate: float | None) -> dict[str, Parts]:
-    """`starts` are those of the bursts, in the soft bits."""
-    assert link.soft_bits is not None
+def protocol_file(link: Link, modulation: str, symbol_rate: float | None) -> str:
+    """An unknown modulation is no hint, and a pulse code has its own times."""
     layers = [found.layer for found in link.layers if found.layer]
     remarks = [
         f"Left out, since a file cannot hold it: {x.description}."
         for x in link.layers
         if x.kind != "labelling" and not x.layer
     ]
-    text = protocol_text(link.protocol, layers, None if modulation == UNKNOWN else modulation, symbol_rate, remarks)
-    files: dict[str, Parts] = {"protocol.toml": [text.encode()]}
+    hints = None if modulation == UNKNOWN else modulation, None if link.rows else symbol_rate
+    return protocol_text(link.protocol, layers, *hints, remarks)
+
+
+def _link_files(link: Link, starts: Sequence[int], modulation: str, symbol_rate: float | None) -> dict[str, Parts]:
+    """`starts` are those of the bursts, in the soft bits."""
+    assert link.soft_bits is not None
+    files: dict[str, Parts] = {"protocol.toml": [protocol_file(link, modulation, symbol_rate).encode()]}
     if link.code and (bits := link.decoded_bits) is not None:
         aligned = aligned_bits(link.code, link.soft_bits)
         files |= {"aligned.f32": [aligned], "data.u8": [bits], "data.bin": [np.packbits(bits)]}

@@ -15,7 +15,7 @@ from blindrx.report.documents import RESULT_FORMAT, Document
 
 RESULT, _UNFINISHED = "result.json", ".blindrx-unfinished"
 _OUR_NAMES = re.compile(
-    r"result\.json|report\.html|annotated\.sigmf-(meta|data)"
+    r"result\.json|report\.html|events\.jsonl|annotated\.sigmf-(meta|data)"
     r"|(signal-\d+\.)?(symbols\.cf32|(soft|aligned)\.f32|data\.u8|(data|payload)\.bin|frames\.kiss|audio\.wav"
     r"|(bits|rows)\.txt|protocol\.toml)"
 )

@@ -20,9 +20,7 @@ def with_fields(link: Link) -> Link:
     """Of its frames, or else of its rows or packets."""
     last = link.layers[-1].layer if link.layers else None
     check = (last.label, -(-last.size // 8)) if link.frames and isinstance(last, Checksum) else None
-    rows = [
-        bytes.fromhex(row.hex + "0" * (len(row.hex) % 2)) for row in sorted(link.rows, key=lambda row: row.position)
-    ]
+    rows = [row.data for row in sorted(link.rows, key=lambda row: row.position)]
     packets = [frame.data for frame in link.frames] or rows or (link.packets.packets if link.packets else ())
     return replace(link, fields=find_fields(packets, check, bool(link.frames)))
 
