@@ -53,8 +53,11 @@ def test_a_wrong_format_gives_no_wrong_code(format, sent, run, tmp_path):
     sent.samples[: len(sent.samples) // 2 * 2].tofile(tmp_path / "a.raw")
     done = run("analyze", tmp_path / "a.raw", "--format", format, "--sample-rate", RATE, "--json")
     document = json.loads(done.stdout)
-    assert bool(document["error"]) == (done.returncode == 2)
-    assert all(s["code"] is None or s["code"]["generators"] == ["171", "133"] for s in document.get("signals", []))
+    assert (done.returncode, document["error"]) == (0, None)
+    assert all(s["code"] is None or s["code"]["generators"] == ["171", "133"] for s in document["signals"])
+    assert not any(s["frames"] for s in document["signals"])
+    right = json.loads(run("analyze", tmp_path / "a.raw", "--format", "cf32", "--json").stdout)
+    assert right["signals"][0]["code"]["generators"] == ["171", "133"]
 
 
 def test_a_header_that_claims_terabytes(sent, tmp_path):
@@ -102,6 +105,7 @@ def test_two_runs_at_once_leave_one_whole_result(sent, tmp_path):
     command = [sys.executable, "-m", "blindrx", "analyze", "a.cf32", "--out", "out"]
     runs = [subprocess.Popen(command, cwd=tmp_path, stdout=subprocess.DEVNULL) for _ in range(2)]
     assert sorted(process.wait() for process in runs) in ([0, 0], [0, 2])
+    assert "signal-1.data.u8" in json.loads((tmp_path / "out" / "result.json").read_text())["files"]
     assert bit_errors(np.fromfile(tmp_path / "out" / "signal-1.data.u8", np.uint8), sent.data[0]) == 0
     assert not list(tmp_path.rglob(".*"))
 

@@ -2,19 +2,21 @@
 
 import json
 import os
-from contextlib import suppress
 
 import numpy as np
 import pytest
 
-from blindrx import MODULATIONS, ConvolutionalCode, InputError, analyze
+from blindrx import MODULATIONS, ConvolutionalCode, InputError, Listener, analyze
+from blindrx.report.advice import Run
 from blindrx.report.documents import analysis_document
+from blindrx.report.html import render_report
 from blindrx.simulation.channel import shifted, white_noise
 from blindrx.simulation.digital import DIGITAL, FREQUENCY_KEYED, Modulator
 from blindrx.simulation.link import Link, simulate
 
 RATE = 48_000
-SEEDS = [*range(*map(int, os.environ.get("BLINDRX_FUZZ_SEEDS", "0:100").split(":"))), 136, 748]
+ONLY_FOR_FILES = ("start", "duration", "code", "systematic")
+SEEDS = [*range(*map(int, os.environ.get("BLINDRX_FUZZ_SEEDS", "0:100").split(":"))), 136, 748, 1176]
 
 
 def pick(rng, *options):
@@ -77,10 +79,19 @@ def hints(rng, link):
 def test_any_mix_gives_a_result_or_an_input_error(seed):
     rng = np.random.default_rng(seed)
     samples, link = recording(rng)
-    with suppress(InputError):
-        analysis = analyze(samples, RATE, **hints(rng, link))
-        json.dumps(analysis_document(analysis), allow_nan=False)
-        assert all(0 <= signal.confidence <= 1 and signal.start >= 0 for signal in analysis.signals)
+    options = hints(rng, link)
+    try:
+        analysis = analyze(samples, RATE, **options)
+    except InputError:
+        assert options.keys() - {"effort"} or np.isnan(samples).all()
+        return
+    json.dumps(document := analysis_document(analysis), allow_nan=False)
+    assert all(0 <= signal.confidence <= 1 and signal.start >= 0 for signal in analysis.signals)
+    if seed % 8 == 0:
+        assert render_report("a", analysis, document, Run()).count("<section") == len(analysis.signals)
+    if seed % 8 == 1:
+        listener = Listener(RATE, **{name: x for name, x in options.items() if name not in ONLY_FOR_FILES})
+        assert all(0 <= event.time <= len(samples) / RATE for event in listener.push(samples) + listener.flush())
 
 
 @pytest.mark.parametrize("bandwidth", [None, 9000])

@@ -21,12 +21,12 @@ from blindrx.jit import core_count
 from blindrx.recording.formats import is_recording, recordings_in
 from blindrx.recording.sigmf_containers import files_behind
 from blindrx.report import folder
+from blindrx.report.advice import Run
 from blindrx.report.documents import Document, analysis_document, file_document
-from blindrx.report.ownership import Destination, earlier_result
+from blindrx.report.ownership import RESULTS_ENDING, Destination, earlier_result
 from blindrx.results import Analysis
 from blindrx.termination import start_worker
 
-_RESULTS = ".results"
 _SAMPLED_BYTES = 2**14
 
 
@@ -49,6 +49,10 @@ class Job:
         behind = [*behind, protocol] if isinstance(protocol, Path) else behind
         return list(dict.fromkeys([self.path, *(path for path in behind if path.exists())]))
 
+    @property
+    def request(self) -> Run:
+        return Run(self.name, self.options, self.out)
+
     def identity(self) -> Document:
         """What has to be the same for an earlier result to stand."""
         with naming(self.name):
@@ -68,7 +72,7 @@ class Job:
         analysis = analyze(self.path, **self.options)
         document = self._document(analysis) | {"run": identity}
         if out:
-            folder.write_analysis(out, document, analysis, link=not self.temporary)
+            folder.write_analysis(out, document, analysis, self.request, link=not self.temporary)
         return document, analysis
 
     def failure(self, error: object) -> Document:
@@ -112,7 +116,7 @@ def plan_jobs(inputs: Sequence[Path], out: Path | None, options: dict[str, Any],
         for recording in recordings_to_run(path, options):
             stem = str(relative) + ("" if recording is None else "." + re.sub(r"[^\w.-]", "_", recording)[-80:])
             seen[key := stem.casefold()] += 1
-            name = f"{stem}{f'.{seen[key]}' if seen[key] > 1 else ''}{_RESULTS}"
+            name = f"{stem}{f'.{seen[key]}' if seen[key] > 1 else ''}{RESULTS_ENDING}"
             own = options if recording is None else options | {"recording": recording}
             jobs.append(Job(str(file), path, out and out.absolute() / name, own, overwrite))
     return jobs
@@ -123,7 +127,9 @@ def _recordings(root: Path, out: Path | None) -> list[Path]:
     files = []
     for parent, folders, names in os.walk(root):
         folders[:] = [
-            f for f in folders if not f.endswith(_RESULTS) and (not out or Path(parent, f).resolve() != out.resolve())
+            f
+            for f in folders
+            if not f.endswith(RESULTS_ENDING) and (not out or Path(parent, f).resolve() != out.resolve())
         ]
         files += [Path(parent, name) for name in names if not name.startswith(".")]
     return sorted(file for file in files if is_recording(file) and file.is_file())

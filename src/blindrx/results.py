@@ -111,6 +111,12 @@ class Analysis:
 
         return overview(self)
 
+    def _repr_html_(self) -> str:
+        """The survey table, for notebooks."""
+        from blindrx.report.overview import notebook_table
+
+        return notebook_table(self)
+
     def __repr__(self) -> str:
         rate = f"at {self.sample_rate:g} Hz" if self.sample_rate else "at an unknown rate, taken as 1 Hz"
         found = "".join(f"\n  {signal!r}" for signal in self.signals) or " no signal found"

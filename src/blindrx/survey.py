@@ -162,5 +162,5 @@ def _first_bands(recording: Recording, rate: float, scale: float, hints: Hints) 
 
 
 def _half_width(bandwidth: float, rate: float, recording: Recording) -> float:
-    """In cycles per sample, and no finer than the recording can resolve."""
-    return max(bandwidth / rate, 1 / recording.length) / 2
+    """In cycles per sample, no finer than the recording can resolve, and no wider than it."""
+    return min(max(bandwidth / rate, 1 / recording.length), 1) / 2

@@ -158,4 +158,4 @@ def test_rates_and_frequencies_take_k_and_m(run, tmp_path):
 def test_the_table_says_which_codes_were_searched(words, said, run, tmp_path):
     run("simulate", tmp_path / "a.wav", "--code", "none")
     assert said in run("analyze", tmp_path / "a.wav", "--out", tmp_path / "out", *words).stdout
-    assert ("No convolutional code" in (tmp_path / "out" / "report.html").read_text("utf-8")) == ("none" not in words)
+    assert ("No code was found" in (tmp_path / "out" / "report.html").read_text("utf-8")) == ("none" not in words)

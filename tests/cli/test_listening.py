@@ -53,10 +53,12 @@ def test_an_open_pipe_gives_its_frames_to_the_screen_a_client_and_the_folder(end
     assert len(analyze(sent.samples, 48e3, protocol=tmp_path / "signal-1.protocol.toml").signals[0].frames) == 4
 
 
-def test_a_duration_ends_an_endless_source():
-    words = [sys.executable, "-m", "blindrx", "listen", "-", *RAW, "--duration", "3", "--json"]
+@pytest.mark.parametrize(("command", "lines"), [("listen", 0), ("analyze", 1)])
+def test_a_duration_ends_an_endless_source(command, lines):
+    words = [sys.executable, "-m", "blindrx", command, "-", *RAW, "--duration", "3", "--json"]
     with open("/dev/zero", "rb") as zeros:  # noqa: PTH123
-        assert subprocess.run(words, stdin=zeros, capture_output=True, timeout=120, check=True).stdout == b""
+        done = subprocess.run(words, stdin=zeros, capture_output=True, timeout=120, check=True)
+    assert len(done.stdout.splitlines()) == lines
 
 
 def test_a_file_is_played_through_and_its_log_is_not_replaced_unasked(sent, run, tmp_path):

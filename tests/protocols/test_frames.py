@@ -159,7 +159,7 @@ def test_the_randomiser_is_decided_from_all_frames(randomised, rng):
 def test_a_randomiser_that_cannot_be_known_is_said_and_not_called_sure(rng):
     link = analyze_bits(among_noise([ccsds(rng.bytes(223), 1, True) for _ in range(3)], rng))
     assert all("without the CCSDS randomiser" in frame.doubts[0] for frame in link.frames)
-    said = verdict(Signal(0, 1, 0, 1, (), "BPSK", **vars(link)), True, True)
+    said = verdict(Signal(0, 1, 0, 1, (), "BPSK", 1.0, **vars(link)), True, True)
     assert not any("frames" in sentence for sentence in said.sure)
     assert "3 of its frames" in said.ambiguous[0]
 

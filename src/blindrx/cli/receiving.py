@@ -1,11 +1,11 @@
 """`blindrx analyze`, `blindrx code` and `blindrx protocols`."""
 
 import json
-import shutil
+import math
 import sys
 import tempfile
 from collections.abc import Iterator
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 from typing import Annotated, Any, NoReturn
 
@@ -57,6 +57,7 @@ def analyze(
     code_model: Annotated[str | None, typer.Option(metavar="MODEL", help=_MODEL_HELP)] = None,
     effort: Effort = 1,
     systematic: Systematic = None,
+    details: Annotated[bool, typer.Option("--details", help="Show each of several signals in full.")] = False,
     as_json: Json = False,
     out: Out = None,
     overwrite: Overwrite = False,
@@ -90,16 +91,18 @@ def analyze(
     options = {name: value for name, value in given.items() if value is not None}
     alone = len(files) == 1 and not files[0].is_dir() and not scheduler
     if alone and len(archive.recordings_to_run(files[0], options)) == 1:
-        with _as_file(files[0]) as path:
+        with _as_file(files[0], _bytes_wanted(options)) as path:
             job = archive.Job(str(files[0]), path, out, options, overwrite, temporary=path != files[0])
             try:
                 with progress_bar():
                     document, analysis = job.run()
             except InputError as error:
                 _fail(job.failure(error), as_json)
-            typer.echo(json.dumps(document)) if as_json else terminal.show_analysis(job.name, analysis)
+            typer.echo(json.dumps(document)) if as_json else terminal.show_analysis(
+                analysis, document, job.request, details
+            )
         return
-    jobs, failed = archive.plan_jobs(files, out, options, overwrite), False
+    jobs, failed = archive.plan_jobs(files, out, options, overwrite), []
     if not as_json:
         typer.echo(terminal.archive_header())
     with closing(archive.run_jobs(jobs, workers=workers, scheduler=scheduler)) as documents:
@@ -107,7 +110,12 @@ def analyze(
             typer.echo(json.dumps(document) if as_json else terminal.archive_row(document))
             if document["error"]:
                 complain(document["error"])
-                failed = True
+                failed.append(document)
+    if out:
+        from blindrx.report.index import write_index
+
+        with naming(out):
+            write_index(out, failed)
     raise typer.Exit(2 if failed else 0)
 
 
@@ -157,7 +165,8 @@ def code(
         typer.echo(json.dumps(document))
     else:
         searched = describe_search(request.codes, request.effort), describe_inference(request.inference)
-        rows = wording.link_rows(link, code_class, *searched)
+        rows = [*wording.code_rows(link, code_class, *searched), *wording.link_rows(link)]
+        rows += (("Would help", advice) for advice in link.advice)
         terminal.show_table(str(file), [*rows, *(("Note", note) for note in link.notes)])
 
 
@@ -182,14 +191,26 @@ def _fail(document: dict[str, Any], as_json: bool) -> NoReturn:
     raise InputError(document["error"])
 
 
+def _bytes_wanted(options: dict[str, Any]) -> float:
+    """Of a pipe with raw samples, which may never end."""
+    from blindrx.recording.raw import datatype_of, sample_bytes
+
+    with suppress(KeyError, InputError):
+        samples = (options.get("start", 0) + options["duration"]) * options["sample_rate"]
+        if 0 < samples < math.inf:
+            return int(math.ceil(samples) * sample_bytes(datatype_of(options["format"])))
+    return math.inf
+
+
 @contextmanager
-def _as_file(given: Path) -> Iterator[Path]:
-    """A pipe is kept in a temporary file, because samples are read more than once."""
+def _as_file(given: Path, limit: float = math.inf) -> Iterator[Path]:
+    """A pipe is kept in a temporary file, because samples are read more than once. It is read up to `limit` bytes."""
     if given != STDIN and not given.is_fifo():
         yield given
         return
     with temporary(Path(tempfile.mkdtemp())) as folder:
         path = folder / "piped"
         with naming(given), path.open("wb") as file, sys.stdin.buffer if given == STDIN else given.open("rb") as pipe:
-            shutil.copyfileobj(pipe, file)
+            while data := pipe.read(int(min(limit - file.tell(), 2**20))):
+                file.write(data)
         yield path

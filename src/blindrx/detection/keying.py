@@ -13,7 +13,14 @@ _IN_STEP = 1.6
 """A band's power changes by this factor with the keying. Noise in 30 windows stays below it."""
 _MOST_LEFT = 0.15
 """Of its power over the floor, that an image of the pulses keeps in their gaps."""
-_CLIPPED_SHARE = 0.02
+CLIPPED_SHARE = 0.02
+
+
+def clipped_share(samples: Array) -> float:
+    """Of the real and imaginary parts, those that lie at the highest or the lowest value, whichever are more."""
+    values = samples.view(np.float32)
+    low, high = values.min(initial=0), values.max(initial=0)
+    return float(max(np.mean(values == high), np.mean(values == low))) if low < 0 < high else 0.0
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,9 +40,8 @@ class Keying:
             return np.asarray(recording.read(start, stop) * np.float32(scale))
 
         start, stop = on[np.diff(on).argmax()].astype(int).tolist()
-        values = read(start, min(stop, start + 2**12)).view(np.float32)
-        is_clipped = max(np.mean(values == values.max()), np.mean(values == values.min())) > _CLIPPED_SHARE
-        return cls(mean_spectrum(read, on, size), mean_spectrum(read, off, size), bool(is_clipped))
+        is_clipped = clipped_share(read(start, min(stop, start + 2**12))) > CLIPPED_SHARE
+        return cls(mean_spectrum(read, on, size), mean_spectrum(read, off, size), is_clipped)
 
     def other_tone(self, width: float) -> float | None:
         """Where the power goes in the gaps, if it only moves to another band this wide, as in FSK."""

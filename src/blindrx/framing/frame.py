@@ -23,6 +23,8 @@ class Frame:
     protocol: str | None = None
     doubts: tuple[str, ...] = ()
     """What the check cannot settle, such as a scrambler or a length that fits as well."""
+    checksum: bytes = b""
+    """The CRC or sum that followed the data, as it was sent."""
 
 
 @dataclass(frozen=True)

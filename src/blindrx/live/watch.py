@@ -91,7 +91,7 @@ class Watch:
             heard = [_within(baseband, group, emitter.pipeline(blind)) for group in groups]
             if sent := [one for own, _ in heard for one in own]:
                 return sent, []
-            found = (one for _, own in heard for one in own)
+            found = [one for _, own in heard for one in own]
             signals += (one for one in found if one.frames or (one.symbols is not None and one.confidence >= _FITS))
             spans = [span for span in spans if not any(_overlap(one, span, baseband.sample_rate) for one in signals)]
         sent, found = _within(baseband, spans, blind) if spans else ([], [])

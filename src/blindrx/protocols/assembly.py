@@ -119,6 +119,7 @@ def _frames(reading: Reading) -> tuple[Frame, ...]:
             inverted=None if catch.inverted is None else False,
             protocol=match.protocol.name,
             doubts=catch.doubts,
+            checksum=catch.checksum,
         )
         for match in reading.matches
         for catch in match.catches

@@ -31,6 +31,7 @@ class Catch:
     steps: tuple[Step, ...]
     doubts: tuple[str, ...]
     addresses: str | None
+    checksum: bytes
 
     @classmethod
     def of(cls, packet: Packet, passed: int) -> "Catch":
@@ -51,6 +52,7 @@ class Catch:
             packet.steps,
             packet.doubts,
             packet.addresses,
+            np.packbits(packet.trailer).tobytes(),
         )
 
     @property

@@ -121,6 +121,7 @@ def _with_rows(link: Link, pulses: Pulses, fit: PulseFit, is_fsk: bool, request:
             c.recipe,
             int(pulses.places[c.origin]),
             protocol=name,
+            checksum=c.checksum,
             doubts=(*c.doubts, *filter(None, [doubt])),
         )
         for c in catches

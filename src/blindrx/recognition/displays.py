@@ -22,5 +22,7 @@ class Displays:
     """(2, N): times, and the carrier's frequency. NaN between bursts."""
     eye: Array | None = None
     """Real symbols and the midpoints after them, in turn, where the symbols are levels."""
+    levels: Array | None = None
+    """Those that such symbols can have."""
     widths: Array | None = None
     """(pulses, 2): each pulse and the gap after it, in microseconds, where they were sliced without a clock."""

@@ -38,6 +38,7 @@ def measure_burst(waveform: Waveform, fit: Fit, modulation: str, start: int, sto
     displays = Displays(
         spectrum.around(*((outer[0], 3 * outer[1]) if outer else (center, 1.5 * bandwidth))),
         eye=np.column_stack([eye.symbols, eye.between])[middle].ravel() if is_levels else None,
+        levels=eye.points if is_levels else None,
     )
     parameters: Parameters = {}
     if hypothesis.family is DISCRIMINATOR:

@@ -50,7 +50,10 @@ def link_document(link: Link, code_class: StreamClass | None) -> Document:
         ],
         "code": link.code and _match(link.code),
         "code_class": code_class and {**asdict(code_class), "rate": code_class.rate and str(code_class.rate)},
-        "frames": [{**vars(frame), "data": frame.data.hex(), "doubts": list(frame.doubts)} for frame in link.frames],
+        "frames": [
+            {**vars(frame), "data": frame.data.hex(), "checksum": frame.checksum.hex(), "doubts": list(frame.doubts)}
+            for frame in link.frames
+        ],
         "unchecked_packets": packets and {**vars(packets), "packets": [packet.hex() for packet in packets.packets]},
         "rows": [{**vars(row), "hex": row.hex} for row in link.rows],
         "fields": [vars(field) for field in link.fields],

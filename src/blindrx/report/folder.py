@@ -14,6 +14,7 @@ from blindrx.framing.kiss import kiss
 from blindrx.modulation.table import UNKNOWN
 from blindrx.protocols.files import protocol_text
 from blindrx.protocols.link import Link
+from blindrx.report.advice import Run
 from blindrx.report.documents import Document, label
 from blindrx.report.ownership import Destination
 from blindrx.results import Analysis
@@ -25,7 +26,7 @@ Parts = Iterable[Array | bytes]
 """A file's content."""
 
 
-def write_analysis(out: Destination, document: Document, analysis: Analysis, *, link: bool = True) -> None:
+def write_analysis(out: Destination, document: Document, analysis: Analysis, run: Run, *, link: bool = True) -> None:
     from blindrx.report.annotations import annotation_files, write_annotations
     from blindrx.report.html import render_report
 
@@ -46,7 +47,7 @@ def write_analysis(out: Destination, document: Document, analysis: Analysis, *, 
                 soundfile.write(file, samples, max(round(rate), 1), "PCM_16", format="WAV")
         write_annotations(out.folder, analysis, link=link)
         title = label(document | {"file": Path(document["file"]).name})
-        write_text(out.folder / REPORT, render_report(title, analysis))
+        write_text(out.folder / REPORT, render_report(title, analysis, document, run))
 
 
 def write_link(out: Destination, document: Document, link: Link) -> None:

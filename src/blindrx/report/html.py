@@ -2,84 +2,123 @@
 
 import base64
 import io
+import json
 from collections.abc import Callable
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
-import jinja2
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from blindrx.coding.convolutional.code import ConvolutionalCode
-from blindrx.errors import printable
-from blindrx.report import plots, verdicts
-from blindrx.report.wording import figure, signal_rows
+from blindrx.protocols.link import FoundLayer
+from blindrx.report import advice, packets, plots, signal_plots, verdicts
+from blindrx.report.documents import Document
+from blindrx.report.overview import SURVEY_HEADER, survey_rows
+from blindrx.report.templates import render
+from blindrx.report.wording import code_rows, describe_field, measured_rows
 from blindrx.results import Analysis, Signal
 
 _HEX_BYTES = 512
 _MOST_PICTURED = 12
-_MOST_FRAMES = 100
+_WIDE, _STRIP, _SMALL = (10, 3.6), (10, 2.4), (3.6, 3)
+_LONGEST_VALUE = 72
 
 
-def render_report(file: str, analysis: Analysis) -> str:
-    environment = jinja2.Environment(
-        loader=jinja2.PackageLoader("blindrx.report", "."), autoescape=True, undefined=jinja2.StrictUndefined
-    )
-    environment.filters["figure"] = figure
-    return environment.get_template("report.html.jinja").render(
-        file=printable(file),
+class _Picture(NamedTuple):
+    uri: str
+    axes: Axes
+
+
+def render_report(title: str, analysis: Analysis, document: Document, run: advice.Run) -> str:
+    spectrogram = _picture(partial(plots.draw_spectrogram, analysis=analysis), _WIDE)
+    return render(
+        "report",
+        title=title,
         analysis=analysis,
-        most_shown=_MOST_FRAMES,
-        spectrogram=_picture(partial(plots.draw_spectrogram, analysis=analysis), (10, 3.6), (0.085, 0.14)),
-        nothing=None if analysis.signals else verdicts.nothing_found(analysis),
-        sections=[_section(signal, analysis, i < _MOST_PICTURED) for i, signal in enumerate(analysis.signals)],
+        header=SURVEY_HEADER,
+        survey=survey_rows(document),
+        spectrogram=spectrogram.uri,
+        boxes=[_percentages(spectrogram.axes, plots.extent_of(signal, analysis)) for signal in analysis.signals],
+        nothing=None
+        if analysis.signals
+        else (verdicts.nothing_found(analysis), advice.when_nothing_is_found(analysis, run)),
+        sections=[_section(analysis, number, run) for number in range(1, len(analysis.signals) + 1)],
     )
 
 
-def _section(signal: Signal, analysis: Analysis, pictured: bool) -> dict[str, Any]:
-    in_hertz, code = analysis.sample_rate is not None, signal.code and signal.code.code
-    panels = plots.panels(signal) if pictured else {}
-    section = {
+def _section(analysis: Analysis, number: int, run: advice.Run) -> dict[str, Any]:
+    signal, pictured = analysis.signals[number - 1], number <= _MOST_PICTURED
+    code = signal.code and signal.code.code
+
+    def drawn(panels: dict[str, signal_plots.Panel], size: tuple[float, float]) -> dict[str, str]:
+        bound = {title: partial(draw, signal=signal, analysis=analysis) for title, draw in panels.items() if pictured}
+        return {title: _picture(draw, size).uri for title, draw in bound.items()}
+
+    return {
         "signal": signal,
-        "rows": list(signal_rows(signal, analysis)),
-        "verdict": verdicts.verdict(signal, in_hertz, analysis.codes_searched is not None),
-        "pictures": {
-            title: _picture(lambda axes, draw=draw: draw(axes, signal, in_hertz), (3.6, 3), (0.22, 0.16))  # type: ignore[misc]
-            for title, draw in panels.items()
-        },
+        "rows": [*measured_rows(signal, analysis)],
+        "code_rows": [*code_rows(signal, signal.code_class, analysis.codes_searched, analysis.layers_searched)]
+        * (signal.soft_bits is not None),
+        "verdict": verdicts.verdict(signal, analysis.sample_rate is not None, analysis.codes_searched is not None),
+        "steps": advice.next_steps(analysis, number, run),
+        "pictures": drawn(signal_plots.panels(signal), _SMALL),
+        "strips": drawn(signal_plots.strips(signal), _STRIP),
+        "layers": [(layer, _parameters(layer)) for layer in signal.layers],
         "code": code if isinstance(code, ConvolutionalCode) else None,
-        "frames": [(frame, hex_dump(frame.data)) for frame in signal.frames[:_MOST_FRAMES]],
-        "packets": signal.packets and "\n".join(packet.hex(" ") for packet in signal.packets.packets[:_MOST_FRAMES]),
-        "data": None,
+        "listings": [(one, [(x.kind, describe_field(x)) for x in one.fields]) for one in packets.listings(signal)],
+        "raster": _raster(signal) if pictured else None,
     }
-    if pictured and (bits := signal.payload_start(2**20)) is not None:
-        period = plots.strongest_period(bits)
-        width = period * -(-48 // period) if period else min(128, len(bits))
-        section["data"] = {
-            "kind": "Payload bits"
-            if signal.undone_bits is not None
-            else "Channel bits"
-            if signal.decoded_bits is None
-            else "Data bits",
-            "hex": hex_dump(np.packbits(bits[: 8 * _HEX_BYTES]).tobytes()),
-            "period": period,
-            "width": width,
-            "raster": _picture(partial(plots.draw_raster, bits=bits, width=width), (10, 3), (0.07, 0.17)),
+
+
+def _parameters(layer: FoundLayer) -> list[tuple[str, str]]:
+    """As a protocol file has them."""
+    texts = {
+        key: hex(value) if key in ("polynomial", "init", "xorout", "field") else json.dumps(value).strip('"')
+        for key, value in layer.parameters.items()
+        if key != "type"
+    }
+    return [(key, text[:_LONGEST_VALUE] + "..." * (len(text) > _LONGEST_VALUE)) for key, text in texts.items()]
+
+
+def _raster(signal: Signal) -> dict[str, Any] | None:
+    if (rows := packets.aligned_raster(signal)) is not None:
+        return {
+            "picture": _picture(partial(plots.draw_raster, rows=rows), _STRIP).uri,
+            "caption": "One packet to a row.",
+            "hex": "",
         }
-    return section
+    if signal.frames or signal.rows or (bits := signal.payload_start(2**20)) is None or not len(bits):
+        return None
+    period = plots.strongest_period(bits)
+    width = period * -(-48 // period) if period else min(128, len(bits))
+    rows = bits[: min(len(bits) // width, 512) * width].reshape(-1, width)
+    kind = "payload" if signal.undone_bits is not None else "channel" if signal.decoded_bits is None else "data"
+    found = f"they repeat most after {period:,}" if period else "no period stands out"
+    return {
+        "picture": _picture(partial(plots.draw_raster, rows=rows), _WIDE).uri,
+        "caption": f"The {kind} bits, {width:,} to a row; {found}.",
+        "hex": hex_dump(np.packbits(bits[: 8 * _HEX_BYTES]).tobytes()),
+    }
 
 
 def hex_dump(data: bytes) -> str:
     """Sixteen bytes to a line, as hex and as text."""
     lines = (data[start : start + 16] for start in range(0, len(data), 16))
-    return "\n".join(f"{line.hex(' '):<48} {''.join(chr(b) if 32 <= b < 127 else '.' for b in line)}" for line in lines)
+    return "\n".join(f"{line.hex(' '):<48} {packets.as_text(line)}" for line in lines)
 
 
-def _picture(draw: Callable[[Axes], None], size: tuple[float, float], corner: tuple[float, float]) -> str:
-    """A data URI. The margins are fixed, since fitting them would draw everything twice."""
-    canvas = Figure(size)
-    draw(canvas.add_axes((*corner, 0.98 - corner[0], 0.97 - corner[1])))
+def _picture(draw: Callable[[Axes], None], size: tuple[float, float]) -> _Picture:
+    canvas = Figure(size, layout="constrained")
+    draw(axes := canvas.add_subplot())
     png = io.BytesIO()
     canvas.savefig(png, format="png", dpi=100, pil_kwargs={"compress_level": 3})
-    return "data:image/png;base64," + base64.b64encode(png.getvalue()).decode()
+    return _Picture("data:image/png;base64," + base64.b64encode(png.getvalue()).decode(), axes)
+
+
+def _percentages(axes: Axes, corners: tuple[float, float, float, float]) -> list[float]:
+    """Left, top, width and height within the whole picture, of a box from left, bottom, right and top in data."""
+    within = axes.transLimits.transform(np.reshape(corners, (2, 2))).clip(0, 1)
+    (left, bottom), (right, top) = axes.get_position().min + within * axes.get_position().size
+    return [round(100 * float(share), 2) for share in (left, 1 - top, right - left, top - bottom)]

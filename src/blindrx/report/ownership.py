@@ -14,17 +14,19 @@ from blindrx.modulation.table import ANALOGUE
 from blindrx.report.documents import RESULT_FORMAT, Document
 
 RESULT, _UNFINISHED = "result.json", ".blindrx-unfinished"
+RESULTS_ENDING = ".results"
+"""Of the folder for one file of an archive."""
 _OUR_NAMES = re.compile(
     r"result\.json|report\.html|events\.jsonl|annotated\.sigmf-(meta|data)"
     r"|(signal-\d+\.)?(symbols\.cf32|(soft|aligned)\.f32|data\.u8|(data|payload)\.bin|frames\.kiss|audio\.wav"
     r"|(bits|rows)\.txt|protocol\.toml)"
 )
 """A list in a folder is a file like any other, so it is believed only for names that we use."""
-_MALFORMED = (OSError, ValueError, KeyError, TypeError, AttributeError, RecursionError)
+MALFORMED = (OSError, ValueError, KeyError, TypeError, AttributeError, RecursionError)
 
 
 def earlier_result(folder: Path) -> Document | None:
-    with suppress(*_MALFORMED):
+    with suppress(*MALFORMED):
         document = json.loads((folder / RESULT).read_bytes())
         if document["format_version"] == RESULT_FORMAT and "file" in document and "error" in document:
             return dict(document)
@@ -83,13 +85,13 @@ class Destination:
 
 
 def _unfinished_files(folder: Path) -> set[str]:
-    with suppress(*_MALFORMED):
+    with suppress(*MALFORMED):
         return set(filter(_OUR_NAMES.fullmatch, json.loads((folder / _UNFINISHED).read_bytes())))
     return set()
 
 
 def _listed_files(result: Document) -> set[str]:
-    with suppress(*_MALFORMED):
+    with suppress(*MALFORMED):
         return set(filter(_OUR_NAMES.fullmatch, result["files"] if "files" in result else _implied_files(result)))
     return set()
 

@@ -1,6 +1,4 @@
-"""Pictures of an analysis. Each function draws on the Matplotlib axes that it is given."""
-
-from typing import Any
+"""Pictures of a whole analysis, and of bits. Each function draws on the Matplotlib axes that it is given."""
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -8,14 +6,14 @@ from matplotlib.figure import Figure
 from matplotlib.patches import Rectangle
 from scipy import fft
 
-from blindrx.arrays import Bits
+from blindrx.arrays import Array, Bits
 from blindrx.dsp.filters import spectrogram
-from blindrx.results import Analysis, Signal
+from blindrx.report.signal_plots import label_frequency, panels
+from blindrx.results import Analysis, Burst, Signal
 
 _COLUMNS, _BINS, _FRAMES_PER_COLUMN = 700, 256, 16
 _BOX = "#ff5252"
 _MOST_BOXES = 200
-_INK = "#1565c0"
 
 
 def overview(analysis: Analysis) -> Figure:
@@ -26,27 +24,8 @@ def overview(analysis: Analysis) -> Figure:
     for row, signal in enumerate(shown, 1):
         for column, (title, draw) in enumerate(panels(signal).items()):
             axes = figure.add_subplot(grid[row, column], title=f"{row}: {title}")
-            draw(axes, signal, analysis.sample_rate is not None)
+            draw(axes, signal, analysis)
     return figure
-
-
-def panels(signal: Signal) -> dict[str, Any]:
-    """The pictures that this signal has, by title."""
-    displays = signal.displays
-    found: dict[str, Any] = {}
-    if displays is not None:
-        found["Spectrum"] = _draw_spectrum
-        if displays.widths is not None:
-            found["Pulse and gap widths"] = _draw_widths
-        elif signal.symbols is not None:
-            found["Constellation" if displays.eye is None else "Eye diagram"] = _draw_symbols
-        if displays.track is not None:
-            found["Carrier"] = _draw_track
-    return found
-
-
-def _units(in_hertz: bool) -> tuple[str, str]:
-    return ("Time, s", "Frequency, Hz") if in_hertz else ("Time, samples", "Cycles per sample")
 
 
 def draw_spectrogram(axes: Axes, analysis: Analysis) -> None:
@@ -75,23 +54,40 @@ def draw_spectrogram(axes: Axes, analysis: Analysis) -> None:
         vmax=top,
     )
     for number, signal in enumerate(analysis.signals, 1):
-        # The picture shows the samples as they lie in the file: without pauses, and all at the first capture's rate.
-        stretch = recording.stretch_at(signal.start)
-        scale = rate / stretch.rate
-        bottom, upper = (scale * (edge - stretch.shift) for edge in frequency_edges(signal, recording.is_real))
         for burst in signal.bursts[:_MOST_BOXES]:
-            corner, width = (stretch.sample_at(burst.start) / rate, bottom), burst.duration / scale
-            axes.add_patch(Rectangle(corner, width, upper - bottom, fill=False, color=_BOX, lw=1.2))
-        corner = (stretch.sample_at(signal.start) / rate, min(upper, rate / 2))
+            left, bottom, right, upper = extent_of(signal, analysis, burst)
+            axes.add_patch(Rectangle((left, bottom), right - left, upper - bottom, fill=False, color=_BOX, lw=1.2))
+        left, _, _, upper = extent_of(signal, analysis)
+        corner = left, min(upper, rate / 2)
         axes.annotate(
-            str(number), corner, color="white", va="top", weight="bold", bbox={"fc": _BOX, "lw": 0, "pad": 1.5}
+            str(number),
+            corner,
+            (-2, 0),
+            textcoords="offset points",
+            color="white",
+            ha="right" if left > 0.03 * recording.length / rate else "left",
+            va="top",
+            weight="bold",
+            bbox={"fc": _BOX, "lw": 0, "pad": 1.5},
         )
     axes.set(
-        xlabel=_units(rate != 1)[0] + ", with the captures end to end" * (len(recording.stretches) > 1),
-        ylabel=_units(rate != 1)[1],
+        xlabel=("Time, s" if rate != 1 else "Time, samples")
+        + ", with the captures end to end" * (len(recording.stretches) > 1),
         xlim=(0, recording.length / rate),
         ylim=(low, rate / 2),
     )
+    label_frequency(axes, "y", rate != 1)
+
+
+def extent_of(signal: Signal, analysis: Analysis, burst: Burst | None = None) -> tuple[float, float, float, float]:
+    """Left, bottom, right and top in the spectrogram, which shows the samples as they lie in the file.
+
+    That is without pauses, and all at the first capture's rate.
+    """
+    stretch, rate, span = analysis.recording.stretch_at(signal.start), analysis.sample_rate or 1.0, burst or signal
+    scale, left = rate / stretch.rate, stretch.sample_at(span.start) / rate
+    bottom, top = (scale * (edge - stretch.shift) for edge in frequency_edges(signal, analysis.recording.is_real))
+    return left, bottom, left + span.duration / scale, top
 
 
 def frequency_edges(signal: Signal, is_audio: bool) -> tuple[float, float]:
@@ -99,48 +95,6 @@ def frequency_edges(signal: Signal, is_audio: bool) -> tuple[float, float]:
     low = signal.frequency - signal.bandwidth / 2
     low = max(low, 0) if is_audio else low
     return low, low + signal.bandwidth
-
-
-def _draw_spectrum(axes: Axes, signal: Signal, in_hertz: bool) -> None:
-    assert signal.displays is not None
-    frequencies, levels = signal.displays.spectrum
-    axes.plot(frequencies, np.maximum(levels - levels.max(), -70), color=_INK, lw=1)
-    axes.set(xlabel=_units(in_hertz)[1], ylabel="dB")
-    axes.locator_params(axis="x", nbins=4)
-
-
-def _draw_symbols(axes: Axes, signal: Signal, _: bool) -> None:
-    assert signal.displays is not None
-    assert signal.symbols is not None
-    if signal.displays.eye is None:
-        symbols = signal.symbols[:: len(signal.symbols) // 6000 + 1]
-        axes.plot(symbols.real, symbols.imag, ".", color=_INK, ms=2, alpha=0.35, mew=0)
-        axes.set(xlim=(-2, 2), ylim=(-2, 2), aspect="equal", xlabel="I", ylabel="Q")
-        return
-    # Two samples to a symbol are enough to rebuild the filtered waveform.
-    fine = fft.irfft(fft.rfft(signal.displays.eye), 6 * len(signal.displays.eye)) * 6
-    traces = np.lib.stride_tricks.sliding_window_view(fine, 25)[48:-48:12]
-    axes.plot(np.linspace(-1, 1, 25), traces.T, color=_INK, lw=0.5, alpha=0.2)
-    axes.set(xlim=(-1, 1), ylim=(-2, 2), xlabel="Symbols")
-
-
-def _draw_widths(axes: Axes, signal: Signal, in_hertz: bool) -> None:
-    assert signal.displays is not None
-    assert signal.displays.widths is not None
-    pulses, gaps = (own[(own > 0) & (own < np.inf)] / (1 if in_hertz else 1e6) for own in signal.displays.widths.T)
-    bins = np.geomspace(0.7 * min(pulses.min(), gaps.min()), 1.4 * max(pulses.max(), gaps.max()), 80).tolist()
-    axes.hist([pulses, gaps], bins, stacked=True, color=[_INK, _BOX], label=["Pulses", "Gaps"])
-    axes.set(xscale="log", xlabel="Microseconds" if in_hertz else "Samples", ylabel="Count")
-    axes.tick_params(axis="x", which="minor", labelbottom=False)
-    axes.legend()
-
-
-def _draw_track(axes: Axes, signal: Signal, in_hertz: bool) -> None:
-    assert signal.displays is not None
-    assert signal.displays.track is not None
-    axes.plot(*signal.displays.track, ".-", color=_INK, lw=1, ms=2)
-    axes.set(xlabel=_units(in_hertz)[0], ylabel=_units(in_hertz)[1])
-    axes.ticklabel_format(useOffset=False)
 
 
 def strongest_period(bits: Bits) -> int | None:
@@ -155,7 +109,9 @@ def strongest_period(bits: Bits) -> int | None:
     return int((scores > 0.9 * scores.max()).argmax()) if scores.max() > 5 else None
 
 
-def draw_raster(axes: Axes, bits: Bits, width: int) -> None:
-    rows = bits[: min(len(bits) // width, 512) * width].reshape(-1, width)
-    axes.imshow(rows, cmap="gray_r", aspect="auto", vmin=0, vmax=1, interpolation="nearest" if width < 900 else "auto")
-    axes.set(xlabel="Bit in the row", ylabel="Row")
+def draw_raster(axes: Axes, rows: Array) -> None:
+    """Ones are black, and NaN is grey."""
+    smoothing = "nearest" if rows.shape[1] < 900 else "auto"
+    axes.imshow(rows, cmap="gray_r", aspect="auto", vmin=0, vmax=1, interpolation=smoothing)
+    axes.set(xlabel="Bit in the row", ylabel="Row", facecolor="#d5dbe3")
+    axes.locator_params(integer=True)

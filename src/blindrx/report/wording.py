@@ -1,5 +1,6 @@
 """Results as rows of a name and a few words, for the terminal and the HTML report alike."""
 
+import math
 from collections import Counter
 from collections.abc import Iterator, Sequence
 
@@ -13,11 +14,36 @@ from blindrx.protocols.link import Link
 from blindrx.results import Analysis, Signal
 
 Row = tuple[str, str]
-_MOST_ROWS, _MOST_ROW_BITS = 12, 256
+_MOST_ROWS, _MOST_ROW_BITS, _MOST_BYTES = 12, 256, 20
 
 
 def figure(value: float) -> str:
     return f"{value:,.0f}" if abs(value) >= 1000 else f"{value:.4g}"
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'s' * (count != 1)}"
+
+
+def hertz(value: float, in_hertz: bool) -> str:
+    """Without a sample rate, frequencies are in cycles per sample."""
+    if not in_hertz:
+        return f"{value:.4g}/sample"
+    return (
+        f"{value / 1e3:,.1f} kHz"
+        if abs(value) >= 1e4
+        else f"{value:z,.0f} Hz"
+        if abs(value) >= 10
+        else f"{value:z.1f} Hz"
+    )
+
+
+def seconds(start: float, stop: float, in_seconds: bool) -> str:
+    times = (
+        f"{time:,.2f}" if in_seconds and time >= 100 else figure(round(time, 3 if stop > 0.1 else 9))
+        for time in (start, stop)
+    )
+    return f"{' to '.join(times)} {'s' if in_seconds else 'samples'}"
 
 
 def describe_code(code: ConvolutionalCode | ParityCode) -> str:
@@ -28,7 +54,7 @@ def describe_code(code: ConvolutionalCode | ParityCode) -> str:
     return f"rate {code.rate}, K={code.constraint_length}, generators {generators}{mask}"
 
 
-def signal_rows(signal: Signal, analysis: Analysis) -> Iterator[Row]:
+def measured_rows(signal: Signal, analysis: Analysis) -> Iterator[Row]:
     in_hertz, center = analysis.sample_rate is not None, analysis.center_frequency
     yield "Modulation", signal.modulation + (f", confidence {signal.confidence:.2f}" if signal.confidence else "")
     if signal.symbol_rate is not None:
@@ -37,11 +63,9 @@ def signal_rows(signal: Signal, analysis: Analysis) -> Iterator[Row]:
             f"{figure(signal.symbol_rate)} Bd" if in_hertz else f"one per {1 / signal.symbol_rate:.5g} samples",
         )
         yield "Es/N0", f"{signal.esn0_db:.1f} dB"
-    hertz, second = ("Hz", "s") if in_hertz else ("cycles per sample", "samples")
+    unit = "Hz" if in_hertz else "cycles per sample"
     if signal.parameters:
-        units = dict.fromkeys(("deviation", "rms_deviation", "subcarrier_spacing"), f" {hertz}") | {
-            "prefix": " samples"
-        }
+        units = dict.fromkeys(("deviation", "rms_deviation", "subcarrier_spacing"), f" {unit}") | {"prefix": " samples"}
         values = (f"{name.replace('_', ' ')} {figure(x)}{units.get(name, '')}" for name, x in signal.parameters.items())
         yield "Parameters", ", ".join(values)
     on_air = (
@@ -49,18 +73,14 @@ def signal_rows(signal: Signal, analysis: Analysis) -> Iterator[Row]:
         if center and in_hertz and not analysis.recording.is_real
         else ""
     )
-    yield "Frequency", f"{figure(signal.frequency)} {hertz}{on_air}, {figure(signal.bandwidth)} wide"
+    yield "Frequency", f"{figure(signal.frequency)} {unit}{on_air}, {figure(signal.bandwidth)} wide"
     bursts = f", in {len(signal.bursts)} bursts" if len(signal.bursts) > 1 else ""
-    times = (
-        f"{t:,.2f}" if in_hertz and t >= 100 else figure(t) for t in (signal.start, signal.start + signal.duration)
-    )
-    yield "Time", f"{' to '.join(times)} {second}{bursts}"
+    yield "Time", seconds(signal.start, signal.start + signal.duration, in_hertz) + bursts
     if signal.soft_bits is not None:
         yield "Channel bits", f"{len(signal.soft_bits):,}"
-        yield from link_rows(signal, signal.code_class, analysis.codes_searched, analysis.layers_searched)
 
 
-def link_rows(link: Link, code_class: StreamClass | None, searched: str | None, inferred: str | None) -> Iterator[Row]:
+def code_rows(link: Link, code_class: StreamClass | None, searched: str | None, inferred: str | None) -> Iterator[Row]:
     """A protocol whose frames pass has settled the question of a code."""
     if link.code is not None:
         yield from _match_rows(link.code)
@@ -73,6 +93,11 @@ def link_rows(link: Link, code_class: StreamClass | None, searched: str | None, 
         ]
         said = [f"{name}{value} ({probability:.0%})" for name, value, probability in answers if value is not None]
         yield code_class.model, f"{', '.join(said)}, over {code_class.frames} frames" if said else "none of its codes"
+    if inferred and not (link.frames or link.protocol or link.rows or link.undone_bits is not None):
+        yield "Other layers", f"none found. Searched: {inferred}."
+
+
+def link_rows(link: Link) -> Iterator[Row]:
     if link.protocol:
         yield "Protocol", link.protocol
     if link.layers:
@@ -87,11 +112,6 @@ def link_rows(link: Link, code_class: StreamClass | None, searched: str | None, 
         yield "Rows", f"{len(link.rows) - _MOST_ROWS:,} more, which --json and --out give"
     if link.fields:
         yield "Fields", _some([describe_field(field) for field in link.fields], 8)
-    if link.rtl_433:
-        yield "rtl_433", f"-X '{link.rtl_433}'"
-    if inferred and not (link.frames or link.protocol or link.rows or link.undone_bits is not None):
-        yield "Other layers", f"none found. Searched: {inferred}."
-    yield from (("Would help", advice) for advice in link.advice)
 
 
 def describe_field(field: Field) -> str:
@@ -107,6 +127,8 @@ def _frame_rows(frames: Sequence[Frame], packets: Packets | None) -> Iterator[Ro
         doubtful = sum(bool(frame.doubts) for frame in own)
         which, doubt = f" of {protocol}" * (count < len(frames)), f", {doubtful:,} in doubt" * bool(doubtful)
         yield "Frames", f"{count:,}{which} checked{doubt}: {_some(checks, 2)}"
+    if frames:
+        yield "First frame", frames[0].data[:_MOST_BYTES].hex(" ") + " ..." * (len(frames[0].data) > _MOST_BYTES)
     if called := list(dict.fromkeys(frame.addresses for frame in frames if frame.addresses)):
         yield "Call signs" if ">" in called[0] else "Addresses", _some(called, 4)
     if packets is not None and packets.packets:
@@ -127,7 +149,7 @@ def _match_rows(match: CodeMatch) -> Iterator[Row]:
     if isinstance(code, ParityCode):
         for check in code.checks:
             yield "Parity check", f"bits {', '.join(map(str, check))}, repeating every {code.period}"
-        yield "Evidence", f"{match.evidence:,.0f} nats"
+        yield "Evidence", f"{match.evidence / math.log(2):,.0f} bits"
         return
     yield from (("About as likely", describe_code(other.code)) for other in match.alternatives)
     if match.standards:
@@ -138,6 +160,9 @@ def _match_rows(match: CodeMatch) -> Iterator[Row]:
     if not match.standards or match.systematic_output is not None:
         for output in notation.recursive_outputs(code)[:2]:
             yield "Or recursive", f"{notation.matlab(code, output)} (--systematic {output + 1} gives its data)"
-    yield "Evidence", f"{match.evidence:,.0f} nats; {match.channel_error_rate:.2%} of channel bits in error"
+    yield (
+        "Evidence",
+        f"{match.evidence / math.log(2):,.0f} bits; {match.channel_error_rate:.2%} of channel bits in error",
+    )
     packets = f", in {len(match.spans):,} {match.termination} packets" if match.termination else ""
     yield "Data bits", f"{match.spans[-1].data_stop:,}{packets}"

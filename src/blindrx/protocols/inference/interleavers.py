@@ -129,7 +129,7 @@ def _peaks(sums: Array) -> Array:
     """In standard deviations, over the whole stream or, less their own tries, over any two chunks."""
     bits = 64 * _CHUNK_WORDS
     pairs = np.abs(sums[:, 1:] + sums[:, :-1]).max(axis=1, initial=0) / math.sqrt(2 * bits) - 0.8
-    return np.asarray(np.maximum(np.abs(sums.sum(axis=1)) / math.sqrt(sums.shape[1] * bits), pairs))
+    return np.asarray(np.maximum(np.abs(sums.sum(axis=1)) / math.sqrt(max(sums.shape[1], 1) * bits), pairs))
 
 
 def _row_lengths(products: Array, stride: int, span: int, longest: int) -> list[int]:
