@@ -13,6 +13,7 @@ from blindrx.demodulation.family import Fit, Hypothesis
 from blindrx.demodulation.linear import LINEAR
 from blindrx.detection.baseband import Block
 from blindrx.dsp.segmentation import best_regimes, runs
+from blindrx.hints import Hints
 from blindrx.modulation.table import PI4
 from blindrx.recognition import thresholds
 from blindrx.recognition.decision import answer_class
@@ -111,7 +112,7 @@ class Claim:
 
 
 class Emitter:
-    def __init__(self, recognition: Recognition, start: float, is_audio: bool, forced: bool) -> None:
+    def __init__(self, recognition: Recognition, start: float, is_audio: bool, hints: Hints) -> None:
         """`start` is the time, in the baseband, from which the recognised waveform counts."""
         assert recognition.winner is not None
         trial = recognition.winner.trial
@@ -121,7 +122,11 @@ class Emitter:
             trial.hypothesis,
             recognition.winner.modulation,
         )
-        self._is_audio, self._forced = is_audio, forced
+        self._is_audio, self._hinted, self._forced = (
+            is_audio,
+            hints.modulation,
+            bool(hints.modulation or hints.symbol_rate),
+        )
         self._symbols, self._variance = Spool(np.complex64), Spool(np.float32)
         self._bursts: list[list[float]] = []
         self._sums = np.zeros(4)
@@ -213,7 +218,8 @@ class Emitter:
         _, bandwidth, parameters, displays = self._measured
         hypothesis, name = self.hypothesis, self.modulation
         # In audio, MSK is usually a subcarrier's keying, which counts as 2FSK.
-        name = "2FSK" if name == "GMSK" and (self._is_audio or hypothesis.outer) and not hypothesis.forced else name
+        if name == "GMSK":
+            name = self._hinted or ("2FSK" if self._is_audio or hypothesis.outer else name)
         pairs, has_carrier = 2 if name == "OQPSK" else 1, hypothesis.family.coherent and not hypothesis.outer
         return Reception(
             hypothesis=hypothesis,

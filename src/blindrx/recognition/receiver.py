@@ -104,7 +104,7 @@ class Receiver:
         if all(emitter.is_firm or emitter.recognition.probability < found.probability for emitter in self._emitters):
             for emitter in {*self._emitters} - {*firm}:
                 del claims[emitter]
-            self._emitters = [*firm, Emitter(found, block.start + start, block.waveform.is_real, forced=hints > 0)]
+            self._emitters = [*firm, Emitter(found, block.start + start, block.waveform.is_real, self.hints)]
             claims[self._emitters[-1]] = self._emitters[-1].demodulate(block)
         return True
 

@@ -50,23 +50,20 @@ def recognise(waveform: Waveform, hints: Hints, *, deep: bool = True) -> Recogni
         RunnerUp(name, rate, log(max(best.probability, 1e-12) / max(chance, 1e-12)), max(chance, 0))
         for name, rate, chance in sorted(rivals, key=lambda rival: -rival[2])[:_MOST_RUNNERS_UP]
     )
-    return Recognition(
-        max([*best.candidates, *_as_msk(best, hints)], key=_merit), best.probability, runners_up, elsewhere
-    )
+    return Recognition(max([*best.candidates, *_as_msk(best)], key=_merit), best.probability, runners_up, elsewhere)
 
 
 def _is_of_class(answer: Answer, modulation: str) -> bool:
     return answer_class(answer.candidates[0].modulation) == answer_class(modulation)
 
 
-def _as_msk(answer: Answer, hints: Hints) -> Iterator[Candidate]:
+def _as_msk(answer: Answer) -> Iterator[Candidate]:
     """Short bursts show no lines in their square, but if they are MSK a coherent fit still has the better symbols."""
     trials = [one.trial for one in answer.candidates if one.trial and one.modulation in ("2FSK", "GMSK")]
     best = best_of(trials)
     if best and best.hypothesis.family is DISCRIMINATOR and all(t.hypothesis.family is not OFFSET for t in trials):
         hypothesis = replace(best.hypothesis, family=OFFSET, half_width=0, equalised=False)
-        names = ["GMSK"] * (hints.modulation in (None, "GMSK"))
-        for trial in try_hypothesis(best.segment, hypothesis, names, best.line, best.start):
+        for trial in try_hypothesis(best.segment, hypothesis, ["GMSK"], best.line, best.start):
             yield Candidate("GMSK", {}, trial)
 
 
@@ -75,6 +72,9 @@ def _merit(candidate: Candidate) -> float:
     if (trial := candidate.trial) is None:
         return 0
     margin = EQUALISER_MARGINS[len(trial.fit.eye.points) > 4] if trial.hypothesis.equalised else 1
+    # A radio's audio stages bend the phase, so only in IQ does coherent MSK compete without its handicap.
+    if trial.hypothesis.family is OFFSET and not (trial.segment.waveform.is_real or trial.hypothesis.outer):
+        margin /= OFFSET.handicap
     return max(trial.score - trial.deficits.get(candidate.modulation, 0), 1e-3 * trial.score) / (
         margin + bool(candidate.step)
     )
