@@ -233,7 +233,8 @@ def _solved(packets: Aligned, origins: Sequence[Origin], divisor: Divisor, first
         reflected, skip = divisor.reflected != origin.lsb_first, max(first - origin.start, 0) // 8 * 8
         data = origin.data(usual[:1])[0, skip : divisor.end - origin.start]
         order: Any = "little" if reflected != divisor.swapped and width > 8 else "big"
-        for init in {0, ones, *(init for _, init, _ in listed)} if len(data) >= width + 8 else ():
+        # Behind a shorter message, any bits that are sums of its own would pass for a CRC.
+        for init in {0, ones, *(init for _, init, _ in listed)} if len(data) >= 2 * width else ():
             crc = Crc("", width, polynomial, init, reflected, byte_order=order, skip=skip)
             xorout = as_integer(crc.in_order(crc.field(data[:-width]) ^ data[-width:]))
             name = listed.get((reflected, init, xorout))

@@ -32,8 +32,11 @@ def eliminate(stream: Stream, periods: range, trials: int) -> dict[int, list[int
     found: dict[int, list[int]] = {period: [] for period in periods}
     for width in (width for width in _WIDTHS if width < len(t)):
         risk = risks[width:] - risks[:-width]
+        jittered = risk + 1e-3 * np.random.default_rng(width).random(len(risk)) if trials else risk[:0]
         for period in periods:
-            masks = np.unique(_trials(words, risk, period, width, trials), return_counts=True)
+            # For each phase, its windows from the most reliable on. Sorting in a kernel takes seconds to compile.
+            order = np.ascontiguousarray(jittered[: len(jittered) // period * period].reshape(-1, period).T).argsort()
+            masks = np.unique(_trials(words, risk, order, period, width, trials), return_counts=True)
             found[period] += masks[0][np.argsort(-masks[1], kind="stable")][: _MOST_CHECKS // 2].tolist()
     return {period: sorted(set(masks))[:_MOST_CHECKS] for period, masks in found.items()}
 
@@ -50,7 +53,7 @@ def _windows(bits: Array) -> Array:
 
 
 @kernel
-def _trials(words: Array, risk: Array, period: int, width: int, trials: int) -> Array:
+def _trials(words: Array, risk: Array, order: Array, period: int, width: int, trials: int) -> Array:
     count, available = width + _SPARE_ROWS, len(risk) // period
     found = np.empty(4096, np.uint64)
     if available < count:
@@ -63,9 +66,6 @@ def _trials(words: Array, risk: Array, period: int, width: int, trials: int) -> 
     if not trials:
         return found[:used]
     np.random.seed(width)  # noqa: NPY002 (Numba's own generator)
-    order = np.empty((period, available), np.int64)
-    for phase in range(period):
-        order[phase] = np.argsort(risk[phase::period][:available] + 1e-3 * np.random.random(available))  # noqa: NPY002
     pool = np.empty(available, np.int64)
     for trial in range(trials):
         phase = trial % period
