@@ -13,7 +13,7 @@ import reedsolo
 
 import blindrx
 from blindrx.coding.reed_solomon.codec import Codec
-from blindrx.protocols import chain
+from blindrx.protocols import readings
 from blindrx.protocols.known import protocols_called, table
 from blindrx.protocols.search import find_matches
 from blindrx.simulation.frames import transmit
@@ -101,7 +101,7 @@ def share_of_analyze(recordings: Path) -> None:
         spent[0] += time.process_time() - started
         return matches
 
-    chain.find_matches, shares, totals = timed, {}, np.zeros(2)
+    readings.find_matches, shares, totals = timed, {}, np.zeros(2)
     for path in sorted(recordings.glob("*.wav")):
         blindrx.analyze(path)
         spent[0], started = 0, time.process_time()

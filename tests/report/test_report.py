@@ -88,7 +88,7 @@ def test_several_signals_get_a_table_and_their_details_on_request(crowd, run, tm
     crowd.tofile(path := tmp_path / "a_433.92M_250k.cf32")
     table = run("analyze", path).stdout
     assert re.search(
-        r"1 +433\.9(70.|69.) MHz .* 2FSK .* CC1101 +4 frames\n +2 +433\.8(60.|59.) MHz .* OOK .* 4 rows", table
+        r"1 +433\.9(70.|69.) MHz +2FSK .* CC1101 +4 frames .*\n +2 +433\.8(60.|59.) MHz +OOK .* 4 rows", table
     )
     assert ("Layers" in table, run("analyze", path, "--details").stdout.count("Layers")) == (False, 2)
     assert re.findall("<td>(2FSK|OOK|4 frames)</td>", analyze(path)._repr_html_()) == ["2FSK", "4 frames", "OOK"]

@@ -1,7 +1,7 @@
 """Guessing which few bits of a frame are wrong, from the channel's soft bits, for a CRC to confirm."""
 
 from collections.abc import Iterator
-from itertools import combinations
+from itertools import product
 
 import numpy as np
 
@@ -10,6 +10,8 @@ from blindrx.arrays import SoftBits
 LEAST_PROBABILITY = 1 / 400
 """Of a guess. A wrong one passes a 16-bit CRC once in 2^15, so even the last to pass is right 99 times in 100."""
 _WEAKEST, _MOST_ERRORS = 10, 3
+_GUESSES = np.array([row for row in product((0.0, 1.0), repeat=_WEAKEST) if 0 < sum(row) <= _MOST_ERRORS])
+"""A row for each set of the weakest bits."""
 
 
 def likely_errors(channel: SoftBits) -> Iterator[tuple[int, ...]]:
@@ -22,11 +24,7 @@ def likely_errors(channel: SoftBits) -> Iterator[tuple[int, ...]]:
     # The frame is known to be wrong, so the chance that it is right is shared out among the guesses.
     right = np.exp(-np.log1p(np.exp(-llrs)).sum())
     weakest = np.argsort(llrs)[:_WEAKEST]
-    odds = dict(zip(weakest.tolist(), np.exp(-llrs[weakest]).tolist(), strict=True))
-    guesses = [places for count in range(1, _MOST_ERRORS + 1) for places in combinations(odds, count)]
     # Clicks and fades make errors of strong bits too.
-    chances = [right / (1.1 - right) * np.prod([odds[place] for place in places]) for places in guesses]
-    for chance, places in sorted(zip(chances, guesses, strict=True), reverse=True):
-        if chance < LEAST_PROBABILITY:
-            return
-        yield places
+    chances = right / (1.1 - right) * np.exp(-(_GUESSES @ llrs[weakest]))
+    for guess in np.argsort(-chances, kind="stable")[: np.count_nonzero(chances >= LEAST_PROBABILITY)]:
+        yield tuple(weakest[_GUESSES[guess] > 0].tolist())

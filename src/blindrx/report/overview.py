@@ -7,13 +7,13 @@ from blindrx.results import Analysis
 SURVEY_HEADER = (
     "Signal",
     "Frequency",
-    "Width",
-    "Time",
     "Modulation",
     "Rate",
     "Confidence",
     "Protocol or code",
     "Gives",
+    "Width",
+    "Time",
 )
 
 
@@ -26,13 +26,13 @@ def survey_rows(document: Document) -> list[tuple[str, ...]]:
             f"{(center + one['frequency']) / 1e6:.4f} MHz"
             if center and in_hertz
             else hertz(one["frequency"], in_hertz),
-            hertz(one["bandwidth"], in_hertz),
-            seconds(one["start"], one["start"] + one["duration"], in_hertz),
             one["modulation"],
             "" if one["symbol_rate"] is None else figure(one["symbol_rate"]) + (" Bd" if in_hertz else "/sample"),
             f"{one['confidence']:.2f}",
             protocol_or_code(one),
             _gives(one),
+            hertz(one["bandwidth"], in_hertz),
+            seconds(one["start"], one["start"] + one["duration"], in_hertz),
         )
         for number, one in enumerate(document["signals"], 1)
     ]

@@ -24,6 +24,8 @@ _SPARE_WORDS = 16
 _CHOICE = 4
 """The words of a rank test are the clearest of this many times as many."""
 _SEARCHED_BITS = 2**17
+_LEAST_BIAS = 0.42
+"""Of a sum of bits that counts as constant."""
 _LEAST_EVIDENCE = 60.0
 """In nats."""
 
@@ -141,11 +143,16 @@ def code_of(words: Array) -> BlockCode | None:
 
     Text, fixed fields and repeated bytes have parity checks too, but leave some bits unchecked or checked alike.
     """
+    if not len(words) or np.abs(words.mean(axis=0) - 0.5).max() > _LEAST_BIAS:
+        return None
     length, rng, basis = words.shape[1], np.random.default_rng(0), gf2.Basis()
     count = min(length + _SPARE_WORDS, len(words))
     for attempt in range(12):
         for check in constant_sums(words[rng.permutation(len(words))[:count] if attempt else slice(count)]):
-            if gf2.reduce(check, basis) and abs(np.mean(words[:, gf2.set_bits(check)].sum(axis=1) % 2) - 0.5) > 0.42:
+            if (
+                gf2.reduce(check, basis)
+                and abs(np.mean(words[:, gf2.set_bits(check)].sum(axis=1) % 2) - 0.5) > _LEAST_BIAS
+            ):
                 gf2.insert([check], basis)
                 # Each check that is known weeds out half of the wrong words, which hide the other checks.
                 sums = words[:, gf2.set_bits(check)].sum(axis=1) % 2
