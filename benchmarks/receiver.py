@@ -17,6 +17,7 @@ from pathlib import Path
 
 import numpy as np
 from scipy import fft
+from sensitivity import GR_SATELLITES
 
 import blindrx
 from blindrx.simulation.channel import rippled, white_noise
@@ -63,7 +64,8 @@ def peer(folder: Path, recordings: str) -> None:
     path = Path(recordings, "lilacsat1.wav")
     (folder / "sat.yml").write_text(SATELLITE)
     told = ["gr_satellites", folder / "sat.yml", "--wavfile", path, "--samp_rate", 48000]
-    theirs = min(measure(*told, GR_SATELLITES_SUBMIT_TLM="0", HOME=str(folder))[0] for _ in range(7))
+    quiet = {"GR_SATELLITES_SUBMIT_TLM": "0", "HOME": str(folder)}
+    theirs = min(measure(*told, **quiet)[0] for _ in range(7))
     whole = min(ours("analyze", path)[0] for _ in range(7))
     times = []
     for _ in range(8):
@@ -71,11 +73,27 @@ def peer(folder: Path, recordings: str) -> None:
         blindrx.analyze(path)
         times.append(time.perf_counter() - started)
     print(f"gr_satellites {theirs:.2f} s; blindrx warm {min(times):.2f} s, as a command {whole:.2f} s")
+    path = Path(recordings, "gomx_3.wav")
+    theirs = min(
+        measure(*GR_SATELLITES, "GOMX-3", "--wavfile", path, "--samp_rate", 48000, **quiet)[0] for _ in range(7)
+    )
+    ours("analyze", path, "--out", folder / "out")
+    told = min(ours("analyze", path, "--protocol", folder / "out/signal-1.protocol.toml")[0] for _ in range(7))
+    print(f"gomx_3.wav: gr_satellites {theirs:.2f} s; blindrx as a command with its protocol file {told:.2f} s")
 
 
 def stages(_: Path, recordings: str) -> None:
     """Shares of the warm time, over all the recordings that are audio and on the peer's alone."""
-    names = ("find_bands", "recognise", "demodulate_all", "find_code", "decode", "find_matches")
+    names = (
+        "find_bands",
+        "recognise",
+        "demodulate_all",
+        "find_code",
+        "decode",
+        "find_matches",
+        "infer_frames",
+        "_through_inferred_layers",
+    )
     for paths in (sorted(Path(recordings).glob("*.wav")), [Path(recordings, "lilacsat1.wav")]):
         with cProfile.Profile() as profile:
             audio = sum(blindrx.analyze(path).recording.length for path in paths)

@@ -35,6 +35,7 @@ vars(blocks).update(vars(pdu) | vars(gr.types) | vars(blocks))
 runpy.run_path("/usr/bin/gr_satellites", run_name="__main__")
 """
 """Debian's gr-satellites 4.4 looks for some blocks where they were before GNU Radio 3.10."""
+GR_SATELLITES = ("/usr/bin/python3", "-c", LAUNCHER)
 NOISE_DB = (None, -12, -9, -6, -3, 0, 3, 6)
 
 
@@ -66,7 +67,7 @@ def direwolf(folder: Path) -> None:
 
 
 def theirs(path: Path, satellite: str, folder: Path) -> set[str]:
-    words = ("/usr/bin/python3", "-c", LAUNCHER, satellite, "--wavfile", path, "--samp_rate", 48_000, "--hexdump")
+    words = (*GR_SATELLITES, satellite, "--wavfile", path, "--samp_rate", 48_000, "--hexdump")
     output = output_of(*words, GR_SATELLITES_SUBMIT_TLM="0", HOME=str(folder))
     return {*re.findall(r"(?:^[0-9a-f]{4}: .*\n)+", output, re.MULTILINE)}
 

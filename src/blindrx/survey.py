@@ -21,6 +21,7 @@ _MARGIN = 3
 """Around a transmission, in its shortest elements."""
 _STEADY_SHARE = 0.6
 _SURE = 0.8
+_MOST_SPANS = 256
 _CARRIER_WIDTH = 0.01
 """Of the sample rate. No wider band is taken for a bare carrier."""
 _CROWDED = f"Only the {MOST_BANDS} strongest bands were analysed. Pass --frequency for any other."
@@ -72,8 +73,10 @@ def _signals(whole: Baseband, bands: Sequence[Band], pipeline: Pipeline, read: R
             heard[baseband.band] = found
         else:
             sent += pulses
-            heard = {band: found for band, found in heard.items() if not _is_made_by(band, pulses)}
-            waiting = [other for other in waiting if other.band and not _is_made_by(other.band, pulses)]
+            on_air = [*baseband.band.spans, *_spans(pulses, whole.sample_rate)]
+            images = [band for band in (*heard, *_bands(waiting)) if _is_image(band, pulses, on_air)]
+            heard = {band: found for band, found in heard.items() if band not in images}
+            waiting = [other for other in waiting if other.band not in images]
     signals = [signal for found in heard.values() for signal in found]
     if not sent and _may_fill_the_recording(whole, signals, pipeline):
         sent, everything = read(whole)
@@ -116,6 +119,15 @@ def _with_other_tone(band: Band, sent: Sequence[Transmission]) -> Band | None:
 def _is_made_by(band: Band, sent: Sequence[Transmission]) -> bool:
     """Another transmitter may well be on the air just when a burst of FSK is, but cannot follow OOK's pulses."""
     return any(one.keying.changes(band) and (one.modulation == "OOK" or one.keying.is_clipped) for one in sent)
+
+
+def _is_image(band: Band, sent: Sequence[Transmission], on_air: Sequence[tuple[int, int]]) -> bool:
+    """Without clipping, which disturbs everything, an image is there only while its source is `on_air`."""
+    starts, stops = np.array(on_air).T
+    spans = np.array(band.spans[:_MOST_SPANS])
+    middles = np.linspace(spans[:, 0], spans[:, 1], 9)[1::2]
+    is_within = ((middles[..., None] >= starts) & (middles[..., None] < stops)).any(axis=-1).mean() > 0.8
+    return _is_made_by(band, sent) and bool(is_within or any(one.keying.is_clipped for one in sent))
 
 
 def _is_spur(band: Band, sent: Sequence[Transmission], pauses: int) -> bool:

@@ -13,6 +13,8 @@ _IN_STEP = 1.6
 """A band's power changes by this factor with the keying. Noise in 30 windows stays below it."""
 _MOST_LEFT = 0.15
 """Of its power over the floor, that an image of the pulses keeps in their gaps."""
+_MOST_SHARED = 0.5
+"""Of its power, that one tone of FSK has while the other is sent."""
 CLIPPED_SHARE = 0.02
 
 
@@ -47,9 +49,11 @@ class Keying:
         """Where the power goes in the gaps, if it only moves to another band this wide, as in FSK."""
         change, size = self.off - self.on, len(self.on)
         reach = round(width * size / 2) + 1
-        moved = change.take(change.argmax() + np.arange(-reach, reach + 1), mode="wrap").clip(0).sum()
-        lost = -change.clip(max=0).sum()
-        return float(change.argmax() / size - 0.5) if lost / 2 < moved < 2 * lost else None
+        bins = (change.argmax() + np.arange(-reach, reach + 1)) % size
+        moved, lost = change[bins].clip(0).sum(), -change.clip(max=0).sum()
+        # Another transmitter can be stronger in the gaps by chance, but it is there during the pulses too.
+        is_keyed = (self.on[bins] - np.median(self.on)).sum() < _MOST_SHARED * moved
+        return float(change.argmax() / size - 0.5) if lost / 2 < moved < 2 * lost and is_keyed else None
 
     @property
     def adds_power(self) -> bool:

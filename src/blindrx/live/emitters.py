@@ -117,8 +117,11 @@ class Emitter:
             found.setdefault(
                 frame.data, (frame.time or 0, {"data": frame.data, "check": frame.check, "doubts": frame.doubts})
             )
+        lengths = {len(row.bits) for row in signal.rows if row.count > 1}
         for row in () if found else signal.rows:
-            if row.count > 1 or not ((is_open and row is last) or (row.time or 0) < began):
+            is_cut = (is_open and row is last) or (row.time or 0) < began
+            # Beside rows that repeat, a single one of another length is a damaged repeat.
+            if row.count > 1 or not (is_cut or (lengths and len(row.bits) not in lengths)):
                 found[row.bits] = row.time or 0, {"data": row.data, "bits": len(row.bits)}
         known = {key: time for key, time in self._heard_until.items() if time > end - _REMEMBERED_SECONDS}
         self._heard_until = known | dict.fromkeys(found, end)
