@@ -28,7 +28,8 @@ def test_the_walk_through(pytestconfig, tmp_path):
 def test_every_link_has_its_page_and_heading(pytestconfig):
     for path in (pytestconfig.rootpath / "README.md", *pytestconfig.rootpath.glob("docs/*.md")):
         for name, anchor in re.findall(r"]\((?!http)([^)#]*)#?([^)]*)\)", path.read_text("utf-8")):
-            assert (target := path.parent / name if name else path).exists(), (path.name, name)
+            target = path.parent / name if name else path
+            assert target.exists(), (path.name, name)
             headings = re.findall(r"^#+ (.*)", target.read_text("utf-8"), re.MULTILINE) if anchor else []
             slugs = [re.sub(r"[^\w-]", "", heading.lower().replace(" ", "-")) for heading in headings]
             assert not anchor or anchor in slugs, (path.name, name, anchor)
