@@ -19,6 +19,7 @@ from blindrx.signals import bursts_left, keyed_signal, soft_stream, unkeyed_sign
 from blindrx.transmissions import Transmission, transmissions
 
 LONG_ENOUGH_SECONDS = 3.0
+Heard = tuple[list[Transmission], list[Signal]]
 
 
 def with_protocol(hints: Hints, request: Request) -> Hints:
@@ -49,7 +50,7 @@ class Pipeline:
             receiver.push(block)
         return receiver
 
-    def read(self, baseband: Baseband) -> tuple[list[Transmission], list[Signal]]:
+    def read(self, baseband: Baseband) -> Heard:
         """A device's pulses, or else the signals. What lies between the pulses has to be looked for afresh."""
         receiver, sent = Receiver(self.hints), list[Transmission]()
         for block in baseband.blocks():

@@ -12,7 +12,7 @@ from blindrx.detection.baseband import FEWEST_SAMPLES, Baseband, unit_scale
 from blindrx.detection.offset import dc_offset
 from blindrx.devices import device_signals
 from blindrx.hints import Hints
-from blindrx.pipeline import Pipeline
+from blindrx.pipeline import Heard, Pipeline
 from blindrx.recording.recording import Recording
 from blindrx.results import Signal
 from blindrx.transmissions import Transmission
@@ -26,7 +26,7 @@ _CARRIER_WIDTH = 0.01
 """Of the sample rate. No wider band is taken for a bare carrier."""
 _CROWDED = f"Only the {MOST_BANDS} strongest bands were analysed. Pass --frequency for any other."
 _SPURS = "Carriers and fragments beside the pulses are not listed. Pass --frequency for one."
-Reader = Callable[[Baseband], tuple[list[Transmission], list[Signal]]]
+Reader = Callable[[Baseband], Heard]
 
 
 class Survey(NamedTuple):
@@ -123,11 +123,14 @@ def _is_made_by(band: Band, sent: Sequence[Transmission]) -> bool:
 
 def _is_image(band: Band, sent: Sequence[Transmission], on_air: Sequence[tuple[int, int]]) -> bool:
     """Without clipping, which disturbs everything, an image is there only while its source is `on_air`."""
+    if not _is_made_by(band, sent):
+        return False
+    if any(one.keying.is_clipped for one in sent):
+        return True
     starts, stops = np.array(on_air).T
     spans = np.array(band.spans[:_MOST_SPANS])
     middles = np.linspace(spans[:, 0], spans[:, 1], 9)[1::2]
-    is_within = ((middles[..., None] >= starts) & (middles[..., None] < stops)).any(axis=-1).mean() > 0.8
-    return _is_made_by(band, sent) and bool(is_within or any(one.keying.is_clipped for one in sent))
+    return bool(((middles[..., None] >= starts) & (middles[..., None] < stops)).any(axis=-1).mean() > 0.8)
 
 
 def _is_spur(band: Band, sent: Sequence[Transmission], pauses: int) -> bool:

@@ -37,6 +37,11 @@ def hertz(help: str | None = None, metavar: str = "HZ") -> Any:
     return typer.Option(metavar=metavar, help=help, parser=parse)
 
 
+Bandwidth = Annotated[float | None, hertz("Hint: the signal's width.")]
+InputKind = Annotated[str | None, typer.Option("--input", help="Hint: iq, or audio from ssb or fm.")]
+SymbolRate = Annotated[float | None, hertz("Hint: within 1%.", "BD")]
+
+
 def checked_protocol(name: str | None) -> str | Path | None:
     """A file as its path, so that it counts as an input. A mistake in it is reported once, before any work."""
     from blindrx.protocols.known import protocol_file, protocols_called

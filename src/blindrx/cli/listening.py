@@ -10,7 +10,19 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from blindrx.cli.common import STDIN, Effort, Out, Overwrite, ProtocolName, checked_protocol, complain, hertz
+from blindrx.cli.common import (
+    STDIN,
+    Bandwidth,
+    Effort,
+    InputKind,
+    Out,
+    Overwrite,
+    ProtocolName,
+    SymbolRate,
+    checked_protocol,
+    complain,
+    hertz,
+)
 from blindrx.errors import InputError, naming
 
 if TYPE_CHECKING:
@@ -29,10 +41,10 @@ def listen(
     center_frequency: Annotated[float | None, hertz("What the radio is tuned to, for the table.")] = None,
     duration: Annotated[float | None, typer.Option(metavar="SECONDS", help="Stop after so much signal.")] = None,
     frequency: Annotated[float | None, hertz("Hint: the signal's offset from the centre.")] = None,
-    bandwidth: Annotated[float | None, hertz("Hint: the signal's width.")] = None,
-    input_kind: Annotated[str | None, typer.Option("--input", help="Hint: iq, or audio from ssb or fm.")] = None,
+    bandwidth: Bandwidth = None,
+    input_kind: InputKind = None,
     modulation: Annotated[str | None, typer.Option(help="Hint: BPSK, 2FSK, OOK...")] = None,
-    symbol_rate: Annotated[float | None, hertz("Hint: within 1%.", "BD")] = None,
+    symbol_rate: SymbolRate = None,
     protocol: ProtocolName = None,
     effort: Effort = 1,
     as_json: Annotated[bool, typer.Option("--json", help="Print each event as a JSON object on one line.")] = False,

@@ -13,11 +13,14 @@ import typer
 
 from blindrx.cli.common import (
     STDIN,
+    Bandwidth,
     Effort,
+    InputKind,
     Json,
     Out,
     Overwrite,
     ProtocolName,
+    SymbolRate,
     checked_protocol,
     complain,
     hertz,
@@ -45,10 +48,10 @@ def analyze(
     start: Annotated[float | None, typer.Option(metavar="SECONDS", help="Hint: where to begin.")] = None,
     duration: Annotated[float | None, typer.Option(metavar="SECONDS", help="Hint: how much to analyse.")] = None,
     frequency: Annotated[float | None, hertz("Hint: the signal's offset in the recording.")] = None,
-    bandwidth: Annotated[float | None, hertz("Hint: the signal's width.")] = None,
-    input_kind: Annotated[str | None, typer.Option("--input", help="Hint: iq, or audio from ssb or fm.")] = None,
+    bandwidth: Bandwidth = None,
+    input_kind: InputKind = None,
     modulation: Annotated[str | None, typer.Option(help="Hint: BPSK, 2FSK, 16QAM, FM...")] = None,
-    symbol_rate: Annotated[float | None, hertz("Hint: within 1%.", "BD")] = None,
+    symbol_rate: SymbolRate = None,
     code: Annotated[str | None, typer.Option(help="Hint: such as 171,133:1101, or none.")] = None,
     protocol: ProtocolName = None,
     model: Annotated[

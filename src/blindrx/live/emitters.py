@@ -38,6 +38,16 @@ class Packet(NamedTuple):
     bits: int
 
 
+class _Depth(NamedTuple):
+    """How well a reading explains its emitter, the weightiest first. A gain in the first three is news."""
+
+    has_sure_frames: bool
+    has_protocol: bool
+    is_named: bool
+    frames: int
+    layers: int
+
+
 @dataclass(eq=False)
 class Emitter:
     number: int
@@ -55,10 +65,15 @@ class Emitter:
     _pool: list[tuple[Burst, SoftBits]] = field(default_factory=list)
 
     @property
+    def is_confirmed(self) -> bool:
+        """By frames that are not in doubt, or by a known protocol."""
+        depth = _depth(self.signal)
+        return depth.has_sure_frames or depth.has_protocol
+
+    @property
     def wants_search(self) -> bool:
         """Until frames confirm it, it is searched afresh at every doubling of its readings."""
-        is_settled = _depth(self.signal)[0] or self.signal.protocol or self.signal.rows
-        return not is_settled and self.readings != 1 and self.readings.bit_count() <= 1
+        return not (self.is_confirmed or self.signal.rows) and self.readings != 1 and self.readings.bit_count() <= 1
 
     def is_near(self, frequency: float, bandwidth: float) -> bool:
         return abs(frequency - self.frequency) <= (bandwidth + self.signal.bandwidth) / 2
@@ -103,11 +118,11 @@ class Emitter:
 
     def learn(self, signal: Signal) -> bool:
         """Keep this reading if it explains more, and say whether that is news."""
-        before = self.signal
+        before, now = _depth(self.signal), _depth(signal)
         self.frequency = self.frequency if signal.modulation == UNKNOWN else signal.frequency
-        if _depth(signal) > _depth(before) or not self.readings + any(_depth(before)[:2]):
+        if now > before or not (self.readings or self.is_confirmed):
             self.signal = signal
-        return _depth(signal)[:3] > _depth(before)[:3]
+        return now[:3] > before[:3]
 
     def new_rows(self, signal: Signal, is_open: bool, began: float) -> Iterator[Event]:
         """A device's row or frame comes once for a transmission, however often that repeats it."""
@@ -141,7 +156,7 @@ class Emitter:
 
     def pooled(self, signal: Signal, unfinished: Burst | None, request: Request) -> Signal | None:
         """All its bursts so far as one signal, whenever there are enough to search again."""
-        if _depth(self.signal)[0] or self.signal.protocol or not request.inference or signal.soft_bits is None:
+        if self.is_confirmed or not request.inference or signal.soft_bits is None:
             self._pool = []
             return None
         count = len(self._pool)
@@ -192,7 +207,6 @@ def _end(burst: Burst) -> float:
     return burst.start + burst.duration
 
 
-def _depth(signal: Signal) -> tuple[bool, bool, bool, int, int]:
-    """How well a reading explains its emitter, the weightiest first."""
+def _depth(signal: Signal) -> _Depth:
     is_sure = any(signal.protocol or not frame.doubts for frame in signal.frames)
-    return is_sure, bool(signal.protocol), signal.modulation != UNKNOWN, len(signal.frames), len(signal.layers)
+    return _Depth(is_sure, bool(signal.protocol), signal.modulation != UNKNOWN, len(signal.frames), len(signal.layers))

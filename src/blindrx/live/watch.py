@@ -8,9 +8,8 @@ from blindrx.detection.baseband import Baseband
 from blindrx.live.emitters import Emitter
 from blindrx.live.window import Span, Window
 from blindrx.modulation.table import UNKNOWN
-from blindrx.pipeline import Pipeline
+from blindrx.pipeline import Heard, Pipeline
 from blindrx.results import Signal
-from blindrx.transmissions import Transmission
 
 _PATIENCE_SECONDS = 0.5
 """A burst that has been on the air for less is left for the next window, where it may be whole."""
@@ -20,7 +19,6 @@ _FITS = 0.8
 """The confidence, as a known emitter, from which a burst is not searched afresh."""
 _MOST_TRIED = 3
 _MOST_RESTING = 256
-Heard = tuple[list[Transmission], list[Signal]]
 
 
 @dataclass
@@ -47,7 +45,7 @@ class Watch:
     def read(self, window: Window, baseband: Baseband) -> Heard:
         band = baseband.band
         spans = window.due(band.spans if band else [(0, window.length)])
-        if spans and window.is_open(spans[-1]):
+        if spans and spans[-1][1] > window.open_from:
             first = spans[-1][0]
             if band and not window.is_last and window.length - first < _PATIENCE_SECONDS * window.rate:
                 window.needed.append(spans.pop()[0])
@@ -80,20 +78,17 @@ class Watch:
 
     def _read_spans(self, window: Window, baseband: Baseband, spans: list[Span]) -> Heard:
         signals: list[Signal] = []
-        blind = (
-            self.blind
-            if window.is_last
-            else replace(self.blind, open_from=(window.length - window.guard) / window.rate)
-        )
+        blind = self.blind if window.is_last else replace(self.blind, open_from=window.open_from / window.rate)
         for emitter in [one for one in self._suspects(baseband) if not one.wants_search][:_MOST_TRIED]:
             # The slicer has one threshold, and each transmission its own level.
             groups = [[span] for span in spans] if emitter.signal.rows else [spans] * bool(spans)
-            heard = [_within(baseband, group, emitter.pipeline(blind)) for group in groups]
+            known = emitter.pipeline(blind)
+            heard = [_within(baseband, group, known) for group in groups]
             if sent := [one for own, _ in heard for one in own]:
                 return sent, []
             found = [one for _, own in heard for one in own]
             signals += (one for one in found if one.frames or (one.symbols is not None and one.confidence >= _FITS))
-            spans = [span for span in spans if not any(_overlap(one, span, baseband.sample_rate) for one in signals)]
+            spans = [span for span in spans if not any(_overlaps(one, span, baseband.sample_rate) for one in signals)]
         sent, found = _within(baseband, spans, blind) if spans else ([], [])
         return sent, [*signals, *found]
 
@@ -110,11 +105,10 @@ def _within(baseband: Baseband, spans: Sequence[Span], pipeline: Pipeline) -> He
     sent, found = pipeline.read(replace(baseband, band=baseband.band and replace(baseband.band, spans=tuple(spans))))
     return (
         [one for one in sent if any(a < one.edges[-1] * rate and one.edges[0] * rate < b for a, b in spans)],
-        [one for one in found if any(_overlap(one, span, rate) > 0 for span in spans)],
+        [one for one in found if any(_overlaps(one, span, rate) for span in spans)],
     )
 
 
-def _overlap(signal: Signal, span: Span, rate: float) -> float:
-    """In samples."""
+def _overlaps(signal: Signal, span: Span, rate: float) -> bool:
     ends = ((burst.start * rate, (burst.start + burst.duration) * rate) for burst in signal.bursts)
-    return sum(max(min(stop, span[1]) - max(start, span[0]), 0) for start, stop in ends)
+    return any(max(start, span[0]) < min(stop, span[1]) for start, stop in ends)

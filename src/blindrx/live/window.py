@@ -46,8 +46,10 @@ class Window:
             joined.append((joined.pop()[0] if joined and start - joined[-1][1] < self.guard else start, stop))
         return [span for span in joined if span[1] > self.fresh - 2 * self.guard]
 
-    def is_open(self, span: Span) -> bool:
-        return span[1] > self.length - self.guard
+    @property
+    def open_from(self) -> int:
+        """What lasts beyond this place may still be on the air."""
+        return self.length - self.guard
 
     def note_unfinished(self, band: Band | None) -> None:
         low, high = (band.low, band.high) if band else (-1, 1)
@@ -56,5 +58,5 @@ class Window:
     def open_burst(self, signal: Signal) -> Burst | None:
         """The signal's last burst, if more of it is still to come."""
         last, images = signal.bursts[-1], [signal.frequency + turn * self.rate for turn in (-1, 0, 1)]
-        is_open = self.is_open((0, round((last.start + last.duration) * self.rate)))
+        is_open = round((last.start + last.duration) * self.rate) > self.open_from
         return last if is_open and any(a <= f <= b for a, b in self.unfinished for f in images) else None

@@ -171,15 +171,15 @@ def _comment(*sentences: str) -> list[str]:
 
 
 def _pairs(values: dict[str, Any]) -> list[str]:
-    return [f"{key} = {_value(key, value)}" for key, value in values.items() if value is not None]
+    return [f"{key} = {toml_value(key, value)}" for key, value in values.items() if value is not None]
 
 
-def _value(key: str, value: Any) -> str:
+def toml_value(key: str, value: Any) -> str:
     """JSON's scalars are TOML's too. Polynomials and masks are easier to read in hex."""
     if isinstance(value, dict):
         return f"{{ {', '.join(_pairs(value))} }}"
     if isinstance(value, list):
-        return f"[{', '.join(_value(key, item) for item in value)}]"
+        return f"[{', '.join(toml_value(key, item) for item in value)}]"
     if isinstance(value, str):
         return json.dumps(printable(value), ensure_ascii=False)
     return hex(value) if key in _IN_HEX else json.dumps(value)

@@ -9,9 +9,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from blindrx.classifier.naming import DEFAULT_MODEL
 from blindrx.detection.keying import CLIPPED_SHARE, clipped_share
 from blindrx.errors import printable
 from blindrx.modulation.table import UNKNOWN
+from blindrx.recognition.thresholds import LEAST_RIVAL
 from blindrx.report.wording import figure, hertz
 from blindrx.results import Analysis, Signal
 
@@ -19,10 +21,9 @@ SURE_CONFIDENCE = 0.95
 _FEWEST_SAMPLES_PER_SYMBOL, _FEWEST_SYMBOLS = 3, 1000
 _CLEAR_EYE_DB = 7
 """Binary symbols from this Es/N0 have under one error in a thousand. Each further bit of a symbol takes 3 dB more."""
-_LIKELY_RIVAL = 0.03
 _EDGE = 0.45
 """Of the sample rate. Beyond it a receiver's own filter falls off."""
-_READING_OPTIONS = ("sample_rate", "center_frequency", "format", "channel", "recording", "input_kind")
+_READING_OPTIONS = ("sample_rate", "center_frequency", "format", "channel", "input_kind")
 _FLAGS = {"input_kind": "input"}
 _FROM_ONE = ("channel", "systematic")
 
@@ -41,21 +42,21 @@ class Run:
     out: Path | None = None
 
     def again(self, **changes: Any) -> str:
-        """The same command with other options. None takes one away."""
+        """The same command with other options."""
         file = f"./{self.file}" if self.file.startswith("-") and self.file != "-" else self.file
-        return _command("analyze", file, {**self.options, **changes})
+        return _command(file, {**self.options, **changes})
 
     def on_next(self, number: int) -> str:
         """The command for another recording like this one, with what was found in a signal."""
-        kept = {name: self.options.get(name) for name in _READING_OPTIONS if name != "recording"}
+        kept = {name: self.options.get(name) for name in _READING_OPTIONS}
         path = (self.out or Path()) / f"signal-{number}.protocol.toml"
-        return _command("analyze", "NEXT" + Path(self.file).suffix, kept | {"protocol": path})
+        return _command("NEXT" + Path(self.file).suffix, kept | {"protocol": path})
 
 
-def _command(name: str, file: str, options: Mapping[str, Any]) -> str:
-    words = ["blindrx", name, file]
+def _command(file: str, options: Mapping[str, Any]) -> str:
+    words = ["blindrx", "analyze", file]
     for key, value in options.items():
-        if value is not None and (key, value) not in (("effort", 1), ("model", "compact")):
+        if value is not None and (key, value) not in (("effort", 1), ("model", DEFAULT_MODEL)):
             shown = f"{value:.10g}" if isinstance(value, float) else str(value + 1 if key in _FROM_ONE else value)
             flag = "--" + _FLAGS.get(key, key).replace("_", "-")
             words += [f"{flag}={shown}"] if shown.startswith("-") else [flag, shown]
@@ -126,7 +127,7 @@ def _searches(signal: Signal, analysis: Analysis, run: Run) -> Iterator[Step]:
     is_alone = len(analysis.signals) == 1 or analysis.recording.is_real or not analysis.sample_rate
     band = {} if is_alone else {"frequency": float(np.round(signal.frequency))}
     rival = next((one for one in signal.runners_up if one.symbol_rate and one.modulation != signal.modulation), None)
-    if signal.confidence < SURE_CONFIDENCE and rival and rival.probability > _LIKELY_RIVAL:
+    if signal.confidence < SURE_CONFIDENCE and rival and rival.probability > LEAST_RIVAL:
         command = run.again(**band, modulation=rival.modulation, symbol_rate=float(f"{rival.symbol_rate:.5g}"))
         yield Step(f"Try {rival.modulation}, which has a probability of {rival.probability:.2f}.", command)
     elif signal.modulation == UNKNOWN:

@@ -2,7 +2,6 @@
 
 import base64
 import io
-import json
 from collections.abc import Callable
 from functools import partial
 from typing import Any, NamedTuple
@@ -12,12 +11,13 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from blindrx.coding.convolutional.code import ConvolutionalCode
+from blindrx.protocols.files import toml_value
 from blindrx.protocols.link import FoundLayer
 from blindrx.report import advice, packets, plots, signal_plots, verdicts
 from blindrx.report.documents import Document
 from blindrx.report.overview import SURVEY_HEADER, survey_rows
 from blindrx.report.templates import render
-from blindrx.report.wording import code_rows, describe_field, measured_rows
+from blindrx.report.wording import describe_field, measured_rows, signal_code_rows
 from blindrx.results import Analysis, Signal
 
 _HEX_BYTES = 512
@@ -59,8 +59,7 @@ def _section(analysis: Analysis, number: int, run: advice.Run) -> dict[str, Any]
     return {
         "signal": signal,
         "rows": [*measured_rows(signal, analysis)],
-        "code_rows": [*code_rows(signal, signal.code_class, analysis.codes_searched, analysis.layers_searched)]
-        * (signal.soft_bits is not None),
+        "code_rows": [*signal_code_rows(signal, analysis)],
         "verdict": verdicts.verdict(signal, analysis.sample_rate is not None, analysis.codes_searched is not None),
         "steps": advice.next_steps(analysis, number, run),
         "pictures": drawn(signal_plots.panels(signal), _SMALL),
@@ -74,11 +73,7 @@ def _section(analysis: Analysis, number: int, run: advice.Run) -> dict[str, Any]
 
 def _parameters(layer: FoundLayer) -> list[tuple[str, str]]:
     """As a protocol file has them."""
-    texts = {
-        key: hex(value) if key in ("polynomial", "init", "xorout", "field") else json.dumps(value).strip('"')
-        for key, value in layer.parameters.items()
-        if key != "type"
-    }
+    texts = {key: toml_value(key, value).strip('"') for key, value in layer.parameters.items() if key != "type"}
     return [(key, text[:_LONGEST_VALUE] + "..." * (len(text) > _LONGEST_VALUE)) for key, text in texts.items()]
 
 

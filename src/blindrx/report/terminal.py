@@ -11,7 +11,7 @@ from blindrx.errors import printable
 from blindrx.report.advice import Run, Step, next_steps
 from blindrx.report.documents import Document, label
 from blindrx.report.overview import SURVEY_HEADER, protocol_or_code, survey_rows
-from blindrx.report.wording import code_rows, figure, link_rows, measured_rows
+from blindrx.report.wording import figure, link_rows, measured_rows, signal_code_rows
 from blindrx.results import Analysis
 
 _ROW = "{:<32} {:>7} {:<10} {:>11} {:>6} {}"
@@ -39,9 +39,7 @@ def show_analysis(analysis: Analysis, document: Document, run: Run, details: boo
         show_table("Pass --details for each one's layers and bytes, and what to try next.", notes)
         return
     for number, signal in enumerate(analysis.signals, 1):
-        rows = [*measured_rows(signal, analysis)]
-        if signal.soft_bits is not None:
-            rows += code_rows(signal, signal.code_class, analysis.codes_searched, analysis.layers_searched)
+        rows = [*measured_rows(signal, analysis), *signal_code_rows(signal, analysis)]
         rows += [*link_rows(signal), *(("Note", note) for note in signal.notes), *notes * (number == 1)]
         show_table(f"{run.file}: signal {number} of {count}", rows)
         _show_steps(next_steps(analysis, number, run))

@@ -80,6 +80,11 @@ def measured_rows(signal: Signal, analysis: Analysis) -> Iterator[Row]:
         yield "Channel bits", f"{len(signal.soft_bits):,}"
 
 
+def signal_code_rows(signal: Signal, analysis: Analysis) -> Iterator[Row]:
+    if signal.soft_bits is not None:
+        yield from code_rows(signal, signal.code_class, analysis.codes_searched, analysis.layers_searched)
+
+
 def code_rows(link: Link, code_class: StreamClass | None, searched: str | None, inferred: str | None) -> Iterator[Row]:
     """A protocol whose frames pass has settled the question of a code."""
     if link.code is not None:
